@@ -1,0 +1,1 @@
+"""Input tables that ship with wam."""

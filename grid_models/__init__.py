@@ -1,0 +1,1 @@
+"""Grid cases that ship with wam."""

@@ -1,0 +1,3 @@
+from wam.cli.main import main
+
+main()

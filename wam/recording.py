@@ -1,0 +1,195 @@
+"""The type that the parts of wam exchange: named channels sampled on an even time grid."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import IntFlag
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wam.arrays import Floats, frozen
+from wam.errors import WamError, listing, suggestion
+from wam.files import PathLike, check_output, csv_text, stamp, whole_file
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+FORMAT_VERSION = 1
+PARQUET_KEY = b"wam"
+SUFFIXES = (".csv", ".parquet")
+
+Role = Literal["input", "output", "other"]
+
+
+class Quality(IntFlag):
+    """What is known to be wrong with a sample. Zero is a good one."""
+
+    MISSING = 1
+
+
+@dataclass(frozen=True)
+class Channel:
+    """One signal. Inputs drive the system, outputs are predicted, and the others are only carried along."""
+
+    name: str
+    unit: str = ""
+    role: Role = "output"
+
+
+@dataclass(frozen=True)
+class Segment:
+    """Rows `start` to `stop` follow one another without a gap, and the first is at `time` seconds."""
+
+    start: int
+    stop: int
+    time: float
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Recording:
+    """Samples by channels. Row k holds the outputs at its time, and the inputs held until the next row."""
+
+    values: Floats
+    channels: tuple[Channel, ...]
+    rate_hz: float
+    segments: tuple[Segment, ...] = ()
+    """Left empty, there is one segment that starts at time zero."""
+    origin: Mapping[str, Any] = field(default_factory=dict)
+    """Where it came from, as plain JSON values: the case's hash, the seed, the engine."""
+    source: str = "the recording"
+    """What messages call it: its file, if it has one."""
+
+    def __post_init__(self) -> None:
+        values = np.asarray(self.values, dtype=np.float64)
+        if values.ndim != 2 or values.shape[1] != len(self.channels):
+            raise WamError(
+                f"{self.source}: {len(self.channels)} channels but values of shape {values.shape}."
+            )
+        if not 0 < self.rate_hz < np.inf:
+            raise WamError(f"{self.source}: the rate must be above 0 Hz, not {self.rate_hz}.")
+        object.__setattr__(self, "values", frozen(values))
+        object.__setattr__(self, "segments", self.segments or (Segment(0, len(values), 0.0),))
+        object.__setattr__(self, "origin", MappingProxyType(dict(self.origin)))
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def __repr__(self) -> str:
+        return f"<Recording: {len(self)} samples at {self.rate_hz:g} Hz of {listing(self.names)}>"
+
+    def __getitem__(self, name: str) -> Floats:
+        return self.values[:, self._columns([name])[0]]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels)
+
+    @property
+    def inputs(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels if channel.role == "input")
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        return tuple(channel.name for channel in self.channels if channel.role == "output")
+
+    @property
+    def time(self) -> Floats:
+        """Each row's time in seconds."""
+        # One division, so that the fourth row at 10 Hz is at 0.3 s and not 0.30000000000000004 s.
+        rate = self.rate_hz
+        return np.concatenate([(s.time * rate + np.arange(s.stop - s.start)) / rate for s in self.segments])
+
+    @property
+    def quality(self) -> NDArray[np.uint8]:
+        """The `Quality` flags of each sample."""
+        return np.where(np.isfinite(self.values), np.uint8(0), np.uint8(Quality.MISSING))
+
+    def channel(self, name: str) -> Channel:
+        return self.channels[self._columns([name])[0]]
+
+    def take(self, names: Sequence[str]) -> Floats:
+        """A copy of the named channels' samples, in the order asked for."""
+        return np.take(self.values, self._columns(names), axis=1)
+
+    def unbroken_runs(self, names: Sequence[str]) -> list[slice]:
+        """The stretches of rows with no gap in time and no missing sample in the named channels."""
+        whole = np.isfinite(self.take(names)).all(axis=1)
+        runs = []
+        for segment in self.segments:
+            steps = np.diff(whole[segment.start : segment.stop], prepend=False, append=False)
+            edges = (np.flatnonzero(steps) + segment.start).reshape(-1, 2)
+            runs += [slice(start, stop) for start, stop in edges.tolist()]
+        return runs
+
+    def with_roles(
+        self, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None
+    ) -> Recording:
+        """Choose the inputs, the outputs or both. A role that is not chosen keeps its other channels."""
+        chosen: dict[Role, Sequence[str] | None] = {"input": inputs, "output": outputs}
+        roles = {self.names[i]: role for role, names in chosen.items() for i in self._columns(names or ())}
+        if both := set(self._columns(inputs or ())) & set(self._columns(outputs or ())):
+            raise WamError(f"{self.source}: '{self.names[min(both)]}' cannot be both an input and an output.")
+        channels = tuple(
+            replace(c, role=roles.get(c.name, c.role if chosen.get(c.role) is None else "other"))
+            for c in self.channels
+        )
+        return replace(self, channels=channels)
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The columns `time` (s) and one for each channel."""
+        import pandas as pd
+
+        frame = pd.DataFrame(self.values, columns=list(self.names), copy=True)
+        frame.insert(0, "time", self.time)
+        return frame
+
+    def plot(self) -> Figure:
+        from wam.plot.recordings import plot_recording
+
+        return plot_recording(self)
+
+    def save(self, path: PathLike) -> None:
+        """Write CSV or Parquet, as the name ends. Only Parquet keeps the units, roles and origin."""
+        import pyarrow as pa
+
+        target = check_output(path, SUFFIXES)
+        columns = [pa.array(column, from_pandas=True) for column in (self.time, *self.values.T)]
+        with whole_file(target) as scratch:
+            if target.suffix.lower() == ".csv":
+                import pyarrow.csv
+
+                table = pa.table(columns, names=["time", *map(csv_text, self.names)])
+                plain = not any(mark in name for name in self.names for mark in ',"\r\n')
+                options = pyarrow.csv.WriteOptions(quoting_header="none" if plain else "needed")
+                pyarrow.csv.write_csv(table, scratch, options)
+            else:
+                import pyarrow.parquet
+
+                metadata = {PARQUET_KEY: json.dumps(self._header())}
+                table = pa.table(columns, names=["time", *self.names], metadata=metadata)
+                pyarrow.parquet.write_table(table, scratch)
+
+    def _header(self) -> dict[str, Any]:
+        return stamp("recording", FORMAT_VERSION) | {
+            "rate_hz": self.rate_hz,
+            "channels": [vars(channel) for channel in self.channels],
+            "segments": [vars(segment) for segment in self.segments],
+            "origin": dict(self.origin),
+        }
+
+    def _columns(self, names: Sequence[str]) -> list[int]:
+        """Find channels by name, in any letter case."""
+        known = {name.casefold(): i for i, name in enumerate(self.names)}
+        known |= {name: i for i, name in enumerate(self.names)}
+        if missing := [name for name in names if name not in known and name.casefold() not in known]:
+            hint = (
+                suggestion(missing[0], self.names) if len(missing) == 1 else f"It has {listing(self.names)}."
+            )
+            raise WamError(f"{self.source}: no channel named {listing(missing)}. {hint}")
+        return [known[name if name in known else name.casefold()] for name in names]
