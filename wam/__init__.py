@@ -1,3 +1,54 @@
-"""Wide-area monitoring of power systems."""
+"""Wide-area monitoring of power systems. Names load on first use, so that importing wam is instant."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from wam.errors import WamError
+
+if TYPE_CHECKING:
+    from wam.api.budget import plan_budget
+    from wam.api.grid import simulate
+    from wam.api.predictor import evaluate, load_model, predict, train
+    from wam.grid import load_case
+    from wam.pmu import read_recording
+    from wam.recording import Recording
+    from wam.study import init_study, reproduce, run_study
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "Recording",
+    "WamError",
+    "evaluate",
+    "init_study",
+    "load_case",
+    "load_model",
+    "plan_budget",
+    "predict",
+    "read_recording",
+    "reproduce",
+    "run_study",
+    "simulate",
+    "train",
+]
+
+_HOMES = {
+    "wam.api.budget": ("plan_budget",),
+    "wam.api.grid": ("simulate",),
+    "wam.api.predictor": ("evaluate", "load_model", "predict", "train"),
+    "wam.grid": ("load_case",),
+    "wam.pmu": ("read_recording",),
+    "wam.recording": ("Recording",),
+    "wam.study": ("init_study", "reproduce", "run_study"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module 'wam' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return __all__
