@@ -1,0 +1,98 @@
+"""A table as a recording: which columns are channels, and each one's unit and role."""
+
+import re
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from wam.errors import WamError
+from wam.pmu.clock import Clock, find_clock
+from wam.pmu.sampling import even_grid
+from wam.recording import Channel, Recording, Role, Segment
+from wam.tables import Table
+from wam.tables.numbers import is_blank, readings
+
+_ROLES: dict[str, Role] = {"dvref_": "input", "dw_": "output"}
+_UNIT_IN_HEADER = re.compile(
+    r"(.+?)\s*[\[(](p\.?u\.?|m?Hz|Hz/s|[kM]?(?:V|A|W|var|VA)|deg|°|rad|rad/s|%)[\])]", re.I
+)
+_THREADS = 4
+
+
+def table_recording(table: Table, rate: float | None) -> Recording:
+    """Every column of numbers but the time becomes a channel."""
+    if all(readings(name) for name in table.columns) and any("." in n or "," in n for n in table.columns):
+        raise WamError(f"{table.source}: it starts with numbers. Add a header row that names each column.")
+    clock = find_clock(table)
+    segments: tuple[Segment, ...] = ()
+    if clock is not None:
+        rate, segments = even_grid(clock.seconds, rate, lambda row: table.place(row, clock.columns[-1]))
+    elif rate is None:
+        raise WamError(
+            f"{table.source}: it has no time column. Name one 'time', or give the samples per second with --rate."
+        )
+    columns = _channel_columns(table, clock)
+    channels = _channels(table, columns)
+    values = np.empty((len(columns), len(table)))
+
+    def fill(i: int) -> None:
+        values[i] = table.numbers(columns[i])
+
+    with ThreadPoolExecutor(
+        _THREADS
+    ) as pool:  # Arrow converts text to numbers without the interpreter's lock
+        list(pool.map(fill, range(len(columns))))
+    origin = {"start": clock.start} if clock and clock.start else {}
+    return Recording(values.T, channels, float(rate), segments, origin, table.source)
+
+
+def _channel_columns(table: Table, clock: Clock | None) -> list[int]:
+    columns = []
+    for column, name in enumerate(table.columns):
+        if clock and column in clock.columns:
+            continue
+        if not name or name == "Unnamed: 0":
+            if column == 0 and (np.diff(table.numbers(0)) >= 1).all():
+                continue  # the row numbers that pandas and R write
+            raise WamError(
+                f"{table.source}: column {column + 1} has values but no name. Name it in the header."
+            )
+        if _role(name) or not _is_words(table, column):
+            columns.append(column)
+    if not columns:
+        raise WamError(
+            f"{table.source}: it has no channel. It needs at least one column of numbers beside the time."
+        )
+    return columns
+
+
+def _is_words(table: Table, column: int) -> bool:
+    """Whether the column holds labels, such as a station's name, and not one number."""
+    if any(map(readings, table.texts(column, slice(5)))):
+        return False
+    texts = [text for text in set(table.texts(column)) if not is_blank(text)]
+    # "59.98 Hz" is a measurement that cannot be read, and deserves a message.
+    return bool(texts) and not any(
+        readings(text) or re.match(r"[-+]?\d+[.,]\d+\s*[^\d\s.,]", text) for text in texts
+    )
+
+
+def _role(name: str) -> Role | None:
+    return next((role for prefix, role in _ROLES.items() if name.lower().startswith(prefix)), None)
+
+
+def _channels(table: Table, columns: list[int]) -> tuple[Channel, ...]:
+    default: Role = "other" if any(_role(table.columns[column]) for column in columns) else "output"
+    channels = []
+    for column in columns:
+        name, unit = table.columns[column], table.units[column] if table.units else ""
+        if with_unit := _UNIT_IN_HEADER.fullmatch(name):
+            # "Bus 7 (kV)" and "Bus 7 (deg)" need their whole headers to stay apart.
+            name, unit = with_unit[1] if _role(name) else name, with_unit[2]
+        role = _role(name)
+        channels.append(Channel(name, unit or ("pu" if role else ""), role or default))
+    name, count = Counter(channel.name for channel in channels).most_common(1)[0]
+    if count > 1:
+        raise WamError(f"{table.source}: {count} columns are named '{name}'. Give each its own name.")
+    return tuple(channels)

@@ -1,0 +1,50 @@
+"""pandas objects as tables."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from wam.errors import WamError
+from wam.tables.table import Column, Table, cell_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def frame_table(frame: pd.DataFrame, source: str = "the DataFrame") -> Table:
+    """The frame's columns, after its index unless that only numbers the rows."""
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        raise WamError(f"A table is the path of a file or a pandas DataFrame, not {type(frame).__name__}.")
+    if frame.empty:
+        raise WamError(f"{source}: it is empty.")
+    index = frame.index
+    # A matrix of numbered sites has the same numbers on both axes.
+    labelled = any(index.names) or index.dtype.kind not in "iu" or index.equals(frame.columns)
+    levels = [index.get_level_values(i) for i in range(index.nlevels)] if labelled else []
+    named = [*((level.name, level) for level in levels), *frame.items()]
+    rows = np.flatnonzero(frame.notna().any(axis=1) | labelled)
+    return Table(
+        source,
+        tuple(cell_text(name) for name, _ in named),
+        [
+            _column(pd.Series(values) if len(rows) == len(frame) else pd.Series(values).iloc[rows])
+            for _, values in named
+        ],
+        rows + 1,
+        "row",
+    )
+
+
+def _column(values: pd.Series[Any]) -> Column:
+    kind = values.dtype.kind
+    if kind == "M":
+        return (values.dt.tz_convert(None) if values.dt.tz else values).to_numpy("datetime64[ns]")
+    if kind == "m":
+        return values.dt.total_seconds().to_numpy()
+    if kind in "biuf":
+        return values.to_numpy(np.float64, na_value=np.nan) if values.hasnans else values.to_numpy()
+    return [None if missing else cell for cell, missing in zip(values, values.isna(), strict=True)]

@@ -1,0 +1,72 @@
+"""Excel workbooks."""
+
+import warnings
+import zipfile
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+from wam.errors import WamError, listing, suggestion
+from wam.tables.layout import HEAD_ROWS, Row, filled, find_header, transposed
+from wam.tables.table import Table
+
+MOST_UNPACKED_BYTES = 2**30
+
+
+def read_workbook(path: Path, sheet: str | None) -> Table:
+    """Read the named sheet, or else the first visible one with a table. Formulas give their saved values."""
+    import openpyxl
+
+    try:
+        with zipfile.ZipFile(path) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MOST_UNPACKED_BYTES:
+                raise WamError(f"{path}: it unpacks to over 1 GiB, the limit for a workbook. Save it as CSV.")
+        # openpyxl warns of styles and extensions that it drops, and none of them holds a value.
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
+            title, rows = _chosen_sheet(book, sheet, path)
+            source = f"{path}, sheet '{title}'" if len(book.worksheets) > 1 else str(path)
+            head = list(islice(rows, HEAD_ROWS))
+            header = find_header(head, source, "row")
+            table = header.table(*transposed(header.body(chain(head, rows))))
+            _refuse_unsaved_formulas(
+                openpyxl.load_workbook(file, read_only=True)[title], table, head, header.last_line
+            )
+            return table
+    except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
+        raise WamError(
+            f"{path}: this is not a whole Excel workbook. Save it again as .xlsx or CSV."
+        ) from error
+
+
+def _sheet_rows(sheet: Any) -> Any:
+    sheet.reset_dimensions()  # some programs state a smaller range than they fill
+    return filled(Row(line, cells) for line, cells in enumerate(sheet.iter_rows(values_only=True), 1))
+
+
+def _chosen_sheet(book: Any, name: str | None, path: Path) -> tuple[str, Any]:
+    if name is not None:
+        for sheet in book.worksheets:
+            if sheet.title.casefold() == name.casefold():
+                return sheet.title, _sheet_rows(sheet)
+        raise WamError(f"{path}: no sheet named '{name}'. {suggestion(name, book.sheetnames)}")
+    visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    for sheet in visible:
+        head = islice(_sheet_rows(sheet), HEAD_ROWS)
+        # A cover sheet of notes has no figures.
+        if len(visible) == 1 or sum(any(isinstance(c, int | float) for c in row.cells) for row in head) > 1:
+            return sheet.title, _sheet_rows(sheet)
+    raise WamError(f"{path}: no table of numbers on any of its sheets ({listing(book.sheetnames)}).")
+
+
+def _refuse_unsaved_formulas(formulas: Any, table: Table, head: list[Row], header_line: int) -> None:
+    """A formula that no spreadsheet program has worked out has no value, and would pass for a blank."""
+    values = {row.line: row.cells for row in head}
+    for line, cells in islice(_sheet_rows(formulas), HEAD_ROWS):
+        saved = values.get(line, ())
+        for i, cell in enumerate(cells):
+            if line > header_line and str(cell).startswith("=") and (i >= len(saved) or saved[i] is None):
+                raise WamError(
+                    f"{table.source}, row {line}: the formula {cell} has no saved value. "
+                    "Open the workbook in a spreadsheet program and save it, or type the value in."
+                )
