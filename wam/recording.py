@@ -119,7 +119,7 @@ class Recording:
 
     def unbroken_runs(self, names: Sequence[str]) -> list[slice]:
         """The stretches of rows with no gap in time and no missing sample in the named channels."""
-        whole = np.isfinite(self.take(names)).all(axis=1)
+        whole = np.asarray(np.isfinite(self.take(names)).all(axis=1))
         runs = []
         for segment in self.segments:
             steps = np.diff(whole[segment.start : segment.stop], prepend=False, append=False)

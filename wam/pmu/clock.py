@@ -2,7 +2,9 @@
 
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -82,8 +84,8 @@ def _timestamps(table: Table, columns: tuple[int, ...]) -> Clock:
     elapsed = [(moments - moments[0]) / np.timedelta64(1, "s") for moments in options]
     if len(options) == 2 and (differ := np.flatnonzero(elapsed[0] != elapsed[1])).size:
         raise WamError(
-            f"{table.place(int(differ[0]), columns[0])}: '{texts[differ[0]]}' is ambiguous: the day or the month "
-            "could come first. Write the dates as year-month-day."
+            f"{table.place(int(differ[0]), columns[0])}: '{texts[differ[0]]}' is ambiguous: "
+            "the day or the month could come first. Write the dates as year-month-day."
         )
     starts = {str(moments[0].astype("datetime64[us]").item().isoformat()) for moments in options}
     return Clock(columns, elapsed[0], starts.pop() if len(starts) == 1 else None)
@@ -120,16 +122,12 @@ def _spelt_moments(texts: list[str], table: Table, column: int) -> list[Any]:
 
 
 def _day(text: str, day_first: bool) -> np.datetime64:
-    from dateutil import parser
-
-    numeric = re.fullmatch(r"(\d\d?)[-/. ](\d\d?)[-/. ]\d+", text)
-    try:
-        day = parser.parse(text, dayfirst=day_first and bool(numeric))
-    except (ValueError, OverflowError):
-        return np.datetime64("NaT", "D")
-    # dateutil swaps the day and month where the order asked for is impossible.
-    swapped = numeric and day.day != int(numeric[1 if day_first else 2])
-    return np.datetime64("NaT" if swapped else day.date().isoformat(), "D")
+    words = " ".join(re.findall(r"[^\W_]+", text))
+    spellings = ("%d %m" if day_first else "%m %d", "%d %b", "%d %B", "%b %d", "%B %d")
+    for spelling in ("%Y %m %d", "%Y %b %d", *(f"{s} {year}" for s in spellings for year in ("%Y", "%y"))):
+        with suppress(ValueError):
+            return np.datetime64(datetime.strptime(words, spelling).date(), "D")
+    return np.datetime64("NaT", "D")
 
 
 def _time_of_day(text: str) -> float:

@@ -46,8 +46,8 @@ def even_grid(
         odd = np.abs(steps - usual) * (~gaps | off_grid | (gaps_in_a_row > _MOST_GAPS_IN_A_ROW))
         row = int(np.argmax(odd > odd.max() / 2 if gaps_in_a_row <= _MOST_GAPS_IN_A_ROW else odd > usual / 4))
         raise WamError(
-            f"{place(row + 1)}: the times are uneven: this row comes {steps[row]:.6g} s after the one before, "
-            f"where the usual step is {usual:.6g} s. Export the record with a fixed step, or resample it."
+            f"{place(row + 1)}: the times are uneven: this row comes {steps[row]:.6g} s after the "
+            f"last, where the usual step is {usual:.6g} s. Export the record with a fixed step, or resample it."
         )
 
     slack = 2 * scatter + 4 * float(np.spacing(np.abs(seconds).max())) + 1e-9 * step
@@ -67,8 +67,8 @@ def _refuse_disorder(steps: Floats, place: Callable[[int], str]) -> None:
             "times are rounded, save them with more digits."
         )
     raise WamError(
-        f"{place(row + 1)}: the time goes backwards by {-steps[row]:.6g} s. Sort the rows by time or, if these "
-        "are two records, put each in its own file."
+        f"{place(row + 1)}: the time goes backwards by {-steps[row]:.6g} s. Sort the rows by time or, "
+        "if these are two records, put each in its own file."
     )
 
 

@@ -30,7 +30,8 @@ def table_recording(table: Table, rate: float | None) -> Recording:
         rate, segments = even_grid(clock.seconds, rate, lambda row: table.place(row, clock.columns[-1]))
     elif rate is None:
         raise WamError(
-            f"{table.source}: it has no time column. Name one 'time', or give the samples per second with --rate."
+            f"{table.source}: it has no time column. "
+            "Name one 'time', or give the samples per second with --rate."
         )
     columns = _channel_columns(table, clock)
     channels = _channels(table, columns)

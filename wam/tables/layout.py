@@ -48,8 +48,9 @@ class Header:
             if len(cells) != width:
                 if extra := next(filter(None, map(cell_text, cells[width:])), None):
                     raise WamError(
-                        f"{self.source}, {self.line_word} {line}: '{extra[:40]}' lies beyond the header's {width} "
-                        "columns. Name its column, or put quotes round any cell that holds the separator."
+                        f"{self.source}, {self.line_word} {line}: '{extra[:40]}' lies beyond the header's "
+                        f"{width} columns. Name its column, or put quotes round any cell that holds the "
+                        "separator."
                     )
                 cells = [*cells[:width], *[""] * (width - len(cells))]
             yield Row(line, cells)

@@ -11,18 +11,16 @@ BLANKS = frozenset({"", "nan", "-nan", "na", "n/a", "#n/a", "<na>", "nat", "null
 
 _CURRENCY = re.compile(r"(?:US|[ACR])?[$€£¥₹₩]|USD|EUR|GBP|CHF|CAD|AUD|JPY|CNY|INR")
 _SPACERS = " '’\u00a0\u2009\u202f"
+_GROUPERS: dict[Mark, str] = {".": "," + _SPACERS, ",": "." + _SPACERS}
 _SHAPES: dict[Mark, re.Pattern[str]] = {
     mark: re.compile(
         rf"[+-]?(?=[{mark}]?\d)(?:\d*|[1-9]\d{{0,2}}(?:(?:[{group}]\d\d)*|(?:[{group}]\d{{3}})*)[{group}]\d{{3}})"
         rf"(?:[{mark}]\d*)?(?:[eE][+-]?\d+)?",
         re.ASCII,
     )
-    for mark, group in zip((".", ","), ("," + _SPACERS, "." + _SPACERS), strict=True)
+    for mark, group in _GROUPERS.items()
 }
-_DIGITS_ONLY = {
-    ".": str.maketrans("", "", "," + _SPACERS),
-    ",": str.maketrans(",", ".", "." + _SPACERS),
-}
+_DIGITS_ONLY = {mark: str.maketrans(mark, ".", group) for mark, group in _GROUPERS.items()}
 _LONGEST_NUMBER = 80
 
 

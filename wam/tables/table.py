@@ -123,7 +123,7 @@ class Table:
             low, high = sorted(values.values(), key=abs)
             raise WamError(
                 f"{self.place(row, column)}: '{text}' is ambiguous: it could be {low:g} or {high:g}. "
-                "Save the numbers without thousands separators, with decimal points and commas between columns."
+                "Save it with decimal points, commas between the columns, and no thousands separators."
             )
         raise WamError(
             f"{self.place(row, column)}: '{text[:_LONGEST_QUOTED]}' is not a number. "

@@ -1,0 +1,123 @@
+"""An overview of a recording."""
+
+from __future__ import annotations
+
+from pathlib import PurePath
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from wam.arrays import Floats, Ints
+from wam.plot.style import BLUE, GREY, VERMILION, WIDTH_INCHES, literal, styled
+
+if TYPE_CHECKING:
+    from wam.recording import Recording
+
+_MOST_PANELS = 12
+_MOST_NAMES = 40
+_BINS = 1200
+"""About one for each pixel across the figure."""
+_LONGEST_NAME = 28
+_COLOURS = {"input": VERMILION, "output": BLUE, "other": GREY}
+
+
+@styled
+def plot_recording(recording: Recording) -> Figure:
+    """A panel for each channel or, for many channels, a map with a row for each. Gaps are left open."""
+    count = len(recording.channels)
+    time = recording.time
+    # Epoch time would hide the seconds behind ten digits.
+    start = time[0] if time[0] > 1e6 else 0.0
+    figure = _panels(recording, time - start) if count <= _MOST_PANELS else _map(recording, time - start)
+    gaps = len(recording.segments) - 1
+    figure.suptitle(
+        f"{literal(PurePath(recording.source).name)}: {_counted(count, 'channel')}, "
+        f"{_counted(len(recording), 'sample')} at {recording.rate_hz:g} Hz"
+        + (f", {_counted(gaps, 'gap')}" if gaps else ""),
+        x=0.01,
+        ha="left",
+    )
+    return figure
+
+
+def _panels(recording: Recording, time: Floats) -> Figure:
+    channels = recording.channels
+    figure = Figure(figsize=(WIDTH_INCHES, 1.2 + 0.95 * len(channels)))
+    panels: list[Axes] = list(figure.subplots(len(channels), sharex=True, squeeze=False)[:, 0])
+    breaks = np.array([segment.start for segment in recording.segments[1:]], np.int64)
+    scales: dict[str, Axes] = {}
+    for panel, channel, values in zip(panels, channels, recording.values.T, strict=True):
+        x, y = _trace(time, values, breaks)
+        # A line cannot show a sample that has no neighbour.
+        drawn = np.pad(np.isfinite(y), 1)
+        alone = drawn[1:-1] & ~drawn[:-2] & ~drawn[2:]
+        held = "steps-post" if channel.role == "input" and len(time) <= 2 * _BINS else "default"
+        colour = _COLOURS[channel.role]
+        panel.plot(
+            x, y, color=colour, linewidth=0.7, drawstyle=held, marker=".", ms=2, markevery=alone.tolist()
+        )
+        role = f" ({channel.role})" if len({c.role for c in channels}) > 1 else ""
+        panel.set_title(_label(channel.name) + role, fontsize=9, pad=2)
+        panel.set_ylabel(literal(channel.unit))
+        panel.ticklabel_format(axis="y", useOffset=False, style="plain")
+        panel.margins(x=0, y=0.1)
+        if channel.unit and channel.role != "other":  # like signals share a scale, to compare by eye
+            kind = f"{channel.role} {channel.unit} {channel.name.split('_')[0]}"
+            if (first := scales.setdefault(kind, panel)) is not panel:
+                panel.sharey(first)
+                first.autoscale(axis="y")
+    panels[-1].set_xlabel("Time (s)")
+    figure.align_ylabels()
+    return figure
+
+
+def _trace(time: Floats, values: Floats, breaks: Ints) -> tuple[Floats, Floats]:
+    """The points of a line that keeps every peak, with a NaN in each gap that is wide enough to see."""
+    if len(time) <= 2 * _BINS:
+        return np.insert(time, breaks, time[breaks]), np.insert(values, breaks, np.nan)
+    edges, low, high = _extremes(time, values)
+    return np.repeat((edges[:-1] + edges[1:]) / 2, 2), np.column_stack([low, high]).ravel()
+
+
+def _extremes(time: Floats, values: Floats, bins: int = _BINS) -> tuple[Floats, Floats, Floats]:
+    """The edges of equal spans of time, and the least and greatest value in each. NaN where there is none."""
+    edges = np.linspace(time[0], time[-1], bins + 1)
+    starts = np.searchsorted(time, edges[:-1])
+    used = np.diff(starts, append=len(time)) > 0
+    low, high = np.full((2, bins), np.nan)
+    low[used], high[used] = np.fmin.reduceat(values, starts[used]), np.fmax.reduceat(values, starts[used])
+    return edges, low, high
+
+
+def _map(recording: Recording, time: Floats) -> Figure:
+    count = len(recording.channels)
+    bins = int(np.clip((time[-1] - time[0]) * recording.rate_hz - 1, 1, _BINS))
+    image = np.full((count, bins), np.nan)
+    for row, values in zip(image, recording.values.T, strict=True):
+        _, low, high = _extremes(time, values, bins)
+        if np.isfinite(low).any():
+            middle = np.nanmedian(low + high) / 2
+            swing = np.where(high - middle > middle - low, high, low) - middle
+            row[:] = swing / (np.nanmax(np.abs(swing)) or 1)
+    figure = Figure(figsize=(WIDTH_INCHES, 1.6 + 0.17 * min(count, _MOST_NAMES)))
+    panel = figure.subplots()
+    extent = (time[0], max(time[-1], time[0] + 1 / recording.rate_hz), count - 0.5, -0.5)
+    shown = panel.imshow(
+        image, cmap="cividis", vmin=-1, vmax=1, aspect="auto", extent=extent, interpolation="nearest"
+    )
+    named = range(0, count, -(-count // _MOST_NAMES))
+    panel.set_yticks(named, [_label(recording.names[i]) for i in named], fontsize=7)
+    panel.set_xlabel("Time (s)")
+    panel.grid(visible=False)
+    figure.colorbar(shown, label="Deviation, as a share of the channel's largest (white: no data)", aspect=40)
+    return figure
+
+
+def _label(name: str) -> str:
+    return literal(name if len(name) <= _LONGEST_NAME else f"{name[:13]}…{name[-14:]}")
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
