@@ -1,0 +1,40 @@
+"""A case as plain data: for each ANDES model, one row of parameters for each device."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+from wam.errors import WamError
+from wam.files import PathLike, existing_file
+from wam.resources import bundled
+
+Row = dict[str, Any]
+Records = dict[str, list[Row]]
+
+BUNDLED_CASES = ("kundur",)
+
+
+def case_file(case: PathLike) -> Path:
+    """The file behind a bundled case's name, or behind a path."""
+    name = str(case).lower()
+    return bundled("grid_models", f"{name}.json") if name in BUNDLED_CASES else existing_file(case)
+
+
+def read_records(path: Path) -> Records:
+    try:
+        records = json.loads(path.read_bytes())
+    except ValueError as error:
+        raise WamError(f"{path}: not a case in ANDES's JSON format ({error}).") from error
+    if not isinstance(records, dict) or "Bus" not in records:
+        raise WamError(f"{path}: not a case in ANDES's JSON format, since it has no 'Bus' list.")
+    return records
+
+
+def wam_settings(records: Records) -> Row:
+    """What a case says to wam, in a `_wam` table that ANDES passes over."""
+    return records.get("_wam", [{}])[0]
+
+
+def content_hash(records: Records) -> str:
+    return hashlib.sha256(json.dumps(records, sort_keys=True).encode()).hexdigest()[:16]
