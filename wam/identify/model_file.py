@@ -1,0 +1,111 @@
+"""Model files: NumPy's .npz, holding float64 arrays and a JSON header. Nothing in one is ever executed."""
+
+import json
+import zipfile
+import zlib
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from tokenize import TokenError
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+import numpy as np
+
+from wam.arrays import Floats, frozen
+from wam.errors import WamError
+from wam.files import PathLike, check_output, check_stamp, existing_file, stamp, whole_file
+from wam.identify.baselines import Arx
+from wam.identify.forecaster import scored_horizons
+from wam.identify.signals import Signals
+from wam.recording import Channel
+
+FORMAT_VERSION = 1
+
+_LARGEST_BYTES = 2**30
+_SIGNAL_ARRAYS = ("offset", "scale", "peak")
+_UNREADABLE = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, MemoryError, RuntimeError)
+_INCONSISTENT = (LookupError, TypeError, ValueError, OverflowError, AttributeError)
+
+_Model = TypeVar("_Model")
+
+
+@dataclass(frozen=True, eq=False)
+class Stored:
+    """What a model file holds: the parts that all kinds share, then one kind's own settings and arrays."""
+
+    method: str
+    seed: int
+    case_hash: str | None
+    signals: Signals
+    arx: Mapping[str, Arx]
+    settings: Mapping[str, Any]
+    arrays: Mapping[str, Floats]
+
+
+def checked_array(arrays: Mapping[str, Floats], name: str, *shape: int) -> Floats:
+    """A stored array, if it is what the header promises. Compiled code trusts these shapes."""
+    array = arrays[name]
+    if array.dtype != np.float64 or array.shape != shape or not np.isfinite(array).all():
+        raise ValueError(f"'{name}' should hold finite numbers in the shape {shape}")
+    return frozen(np.ascontiguousarray(array))
+
+
+def write_model(path: PathLike, stored: Stored) -> None:
+    header = stamp("model", FORMAT_VERSION) | {
+        "method": stored.method,
+        "seed": stored.seed,
+        "case_hash": stored.case_hash,
+        "rate_hz": stored.signals.rate_hz,
+        "channels": [vars(channel) for channel in stored.signals.channels],
+        "arx": {horizon: {"lags": arx.lags, "ridge": arx.ridge} for horizon, arx in stored.arx.items()},
+        "settings": dict(stored.settings),
+    }
+    arrays: dict[str, Any] = {name: getattr(stored.signals, name) for name in _SIGNAL_ARRAYS}
+    arrays |= {f"arx {horizon}": arx.weights for horizon, arx in stored.arx.items()}
+    arrays |= stored.arrays
+    with whole_file(check_output(path, ())) as scratch, scratch.open("wb") as file:
+        np.savez(file, header=json.dumps(header), **arrays)
+
+
+def read_model(path: PathLike, restore: Callable[[Stored], _Model]) -> _Model:
+    """Read a file, and let `restore` make a model of it."""
+    file = existing_file(path)
+    try:
+        arrays = _read_arrays(file)
+        header = json.loads(str(arrays.pop("header", "{}")))
+    except _UNREADABLE + _INCONSISTENT as error:
+        raise WamError(
+            f"{file}: this is not a wam model file, or it is damaged ({error}). `wam train` writes one."
+        ) from error
+    check_stamp(header if isinstance(header, dict) else {}, "model", FORMAT_VERSION, file)
+    try:
+        return restore(_interpret(header, arrays))
+    except (WamError, *_INCONSISTENT) as error:
+        cause = f"{error} is missing" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise WamError(f"{file}: this model file is damaged ({cause}). Train the model again.") from error
+
+
+def _read_arrays(file: Path) -> dict[str, Any]:
+    with file.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
+        if archive.zip and sum(member.file_size for member in archive.zip.infolist()) > _LARGEST_BYTES:
+            raise ValueError("it unpacks to more than 1 GiB")
+        return dict(archive)
+
+
+def _interpret(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Stored:
+    channels = tuple(Channel(str(c["name"]), str(c["unit"]), c["role"]) for c in header["channels"])
+    count, roles = len(channels), [channel.role for channel in channels]
+    outputs = roles.count("output")
+    if not outputs or roles != ["input"] * (count - outputs) + ["output"] * outputs:
+        raise ValueError("its channels should be inputs and then outputs")
+    sizes = (checked_array(arrays, name, count) for name in _SIGNAL_ARRAYS)
+    signals = Signals(channels, float(header["rate_hz"]), *sizes)
+    arx = {}
+    for horizon in scored_horizons(signals.steps_per_second):
+        tuning = header["arx"][horizon.name]
+        lags = max(1, int(tuning["lags"]))
+        weights = checked_array(arrays, f"arx {horizon.name}", outputs, (lags + 1) * count - outputs + 1)
+        arx[horizon.name] = Arx(lags, float(tuning["ridge"]), weights)
+    provenance = (header["method"], header["seed"], header["case_hash"])
+    return Stored(*provenance, signals, MappingProxyType(arx), header["settings"], arrays)

@@ -1,0 +1,91 @@
+"""From recordings, or from a file, to a model."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, Self
+
+from threadpoolctl import threadpool_limits
+
+from wam.arrays import Floats
+from wam.errors import WamError, listing
+from wam.files import PathLike
+from wam.identify.baselines import Arx, tune_arx
+from wam.identify.forecaster import scored_horizons
+from wam.identify.model_file import read_model
+from wam.identify.predictor import Predictor
+from wam.identify.settings import METHODS, Settings
+from wam.identify.signals import Signals
+from wam.identify.swarm_model import SwarmModel
+from wam.identify.two_step import learn
+from wam.progress import Progress, silent
+from wam.recording import Recording
+
+FEWEST_SAMPLES = 50
+MOST_CHANNELS = 1000
+
+_FEWEST_PREDICTIONS_IN_A_RUN = 4
+_KINDS: Mapping[str, type[Predictor]] = dict.fromkeys(METHODS, SwarmModel)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Recordings made ready to learn from. Many models can share one, and with it the tuned baselines."""
+
+    signals: Signals
+    runs: tuple[Floats, ...]
+    arx: Mapping[str, Arx]
+    case_hash: str | None
+
+    @classmethod
+    def prepare(
+        cls, recordings: Sequence[Recording], settings: Settings, progress: Progress = silent
+    ) -> Self:
+        if not recordings:
+            raise WamError("Training needs at least one recording.")
+        sources = listing(recording.source for recording in recordings)
+        if (count := len(recordings[0].inputs + recordings[0].outputs)) > MOST_CHANNELS:
+            raise WamError(
+                f"{sources}: {count} channels are more than the {MOST_CHANNELS} that a model can take. "
+                "Choose fewer with --inputs and --outputs."
+            )
+        shortest = settings.warmup + _FEWEST_PREDICTIONS_IN_A_RUN
+        signals = Signals.learn(recordings, settings.scaling, shortest)
+        runs = tuple(run for r in recordings for _, run in signals.runs(r, shortest, "training"))
+        if (samples := sum(map(len, runs))) < FEWEST_SAMPLES:
+            raise WamError(
+                f"{sources}: too short for training, which needs {FEWEST_SAMPLES} usable samples and has "
+                f"{samples}. Use a longer record."
+            )
+        horizons = scored_horizons(signals.steps_per_second)
+        arx = tune_arx(runs, len(signals.outputs), signals.rate_hz, horizons, progress)
+        cases = {recording.origin.get("case_hash") for recording in recordings}
+        return cls(signals, runs, MappingProxyType(arx), cases.pop() if len(cases) == 1 else None)
+
+    def fit(self, settings: Settings, threads: int | None = None, progress: Progress = silent) -> SwarmModel:
+        steps = learn(settings.architecture(self.signals), self.runs, settings, threads, progress)
+        return SwarmModel(self.signals, self.arx, self.case_hash, settings, steps)
+
+
+def train(
+    recordings: Sequence[Recording],
+    *,
+    threads: int | None = None,
+    progress: Progress = silent,
+    **settings: Any,
+) -> SwarmModel:
+    """Learn to predict the outputs of the first recording from its inputs and outputs, on all the recordings.
+
+    `settings` are the fields of `Settings`: `method`, `iterations`, `context`, `bias`, `seed` and others.
+    The result does not depend on `threads`.
+    """
+    chosen = Settings.named(**settings)
+    if threads is not None and threads < 1:
+        raise WamError(f"threads must be at least 1, not {threads}.")
+    with threadpool_limits(1):  # The last digits of a matrix product can depend on its threads.
+        return TrainingSet.prepare(recordings, chosen, progress).fit(chosen, threads, progress)
+
+
+def load_model(path: PathLike) -> Predictor:
+    """Read a file that `model.save` wrote."""
+    return read_model(path, lambda stored: _KINDS[stored.method].restore(stored))
