@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntFlag
@@ -66,13 +67,19 @@ class Recording:
     """What messages call it: its file, if it has one."""
 
     def __post_init__(self) -> None:
-        values = np.asarray(self.values, dtype=np.float64)
+        values = np.ascontiguousarray(self.values, dtype=np.float64)
         if values.ndim != 2 or values.shape[1] != len(self.channels):
             raise WamError(
                 f"{self.source}: {len(self.channels)} channels but values of shape {values.shape}."
             )
         if not 0 < self.rate_hz < np.inf:
             raise WamError(f"{self.source}: the rate must be above 0 Hz, not {self.rate_hz}.")
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                raise WamError(f"{self.source}: {count} channels are named '{name}'. Give each its own name.")
+        stops = [0, *(segment.stop for segment in self.segments)]
+        if self.segments and stops != [*(segment.start for segment in self.segments), len(values)]:
+            raise WamError(f"{self.source}: its segments do not cover its {len(values)} rows in order.")
         object.__setattr__(self, "values", frozen(values))
         object.__setattr__(self, "segments", self.segments or (Segment(0, len(values), 0.0),))
         object.__setattr__(self, "origin", MappingProxyType(dict(self.origin)))

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, FancyArrowPatch, FancyBboxPatch, Polygon
 
-from wam.plot.style import BLUE, GREY, INK, VERMILION, WIDTH_INCHES, literal, styled
+from wam.plot.style import BLUE, INK, VERMILION, WIDTH_INCHES, literal, styled
 
 Point = tuple[float, float]
 
@@ -57,8 +57,8 @@ def _corridor(axes: Axes) -> None:
         _text(axes, (_BUSES[start] + _BUSES[end]) / 2, 1.3, f"{length} km", size=7.5)
     for y in (-1.4, 1.4):
         _wire(axes, (_BUSES[7], y), (_BUSES[9], y))
-    for bus in (7, 9):
-        _text(axes, _BUSES[bus] / 2, 2.7, f"2 × {_TIE_KM} km", size=7.5)
+        for x in (-5.2, 5.2):
+            _text(axes, x, 2 * y, f"{_TIE_KM} km", size=7.5)
 
 
 def _transfer(axes: Axes, transfers_mw: Mapping[str, float]) -> None:
@@ -143,7 +143,7 @@ def _monitor(axes: Axes) -> None:
     predicted = r"$\Delta\hat{\omega}_1(k+1)\ \ldots\ \Delta\hat{\omega}_4(k+1)$"
     _text(axes, 0, bottom - 7, f"Predicted speed deviations  {predicted}", size=9)
     key = "Buses 1–4: 20 kV\nBuses 5–11: 230 kV\nGenerators: 900 MVA each"
-    _text(axes, 0, -26, key, size=7.5, color=GREY, linespacing=1.5)
+    _text(axes, 0, -26, key, size=7.5, linespacing=1.5)
 
 
 def _wire(axes: Axes, *points: Point, color: str = INK, linewidth: float = 1.1) -> None:

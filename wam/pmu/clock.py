@@ -17,7 +17,7 @@ from wam.tables.numbers import is_blank, readings
 _TIME_HEADER = re.compile(
     r"(?:(?:elapsed|relative|epoch|unix|utc|local|sample)[ _]?)?"
     r"(?:t|time|time[ _]?stamp|date[ _/]?time|seconds|secs?|epoch|zeit|temps|tiempo|tempo)"
-    r"(?:[ _/]*[\[(]?(?P<unit>s|secs?|seconds|ms|[uµ]s|ns|min|h|utc)[\])]?)?",
+    r"(?:[ _/]*[\[(]?(?P<unit>s|secs?|seconds|ms|[uµ]s|ns|min|h|days|utc)[\])]?)?",
     re.I,
 )
 _PER_SECOND = {"ms": 1e3, "us": 1e6, "µs": 1e6, "ns": 1e9, "min": 1 / 60, "h": 1 / 3600}
@@ -64,9 +64,21 @@ def _seconds(table: Table, column: int) -> Floats:
         raise _unreadable(table, int(np.isnan(values).argmax()), column)
     header = _TIME_HEADER.fullmatch(table.columns[column])
     unit = (header and header["unit"]) or (table.units[column] if table.units else "")
+    if not unit and len(values) > 1 and _is_day_count(values):
+        raise WamError(
+            f"{table.place(0, column)}: {values[0]:.11g} could be seconds, or a spreadsheet's count of days. "
+            "Format the column as dates and times, or name it 'time (s)' or 'time (days)'."
+        )
+    if unit.lower() == "days":
+        return np.round((values - values[0]) * _DAY, 4)  # a count of days is good to microseconds only
     # Epoch time shows its unit by its size: 1e11 s is three thousand years away.
     by_size = next((scale for scale in (1e9, 1e6, 1e3) if values[0] > 1e8 * scale), 1.0)
     return values / _PER_SECOND.get(unit.lower(), by_size)
+
+
+def _is_day_count(values: Floats) -> bool:
+    """Whether these are days as Excel or MATLAB counts them: as seconds they would mean over 1 kHz."""
+    return bool((3e4 < values[0] < 7e4 or 7.2e5 < values[0] < 7.7e5) and np.median(np.diff(values)) < 9e-4)
 
 
 def _timestamps(table: Table, columns: tuple[int, ...]) -> Clock:

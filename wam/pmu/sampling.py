@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from wam.arrays import Floats, Ints
+from wam.arrays import Bools, Floats, Ints
 from wam.errors import WamError
 from wam.recording import Segment
 
 _MOST_OFF_GRID = 0.26
 """In steps. Times at 60 Hz that are rounded to 0.01 s stray by a fifth of a step."""
+_MOST_STEP_ERROR = 0.42
 _GAP_STEPS = 1.55
 _LONG_GAP_STEPS = 5
 """After a longer gap the recorder may have started again, off the earlier grid."""
@@ -38,17 +39,7 @@ def even_grid(
     step = float((rows * times).sum() / (rows * rows).sum())
     scatter = float(np.abs(times - rows * step).max())
 
-    counts = steps / step
-    off_grid = (counts < _LONG_GAP_STEPS) & (np.abs(counts - np.round(counts)) > 2 * _MOST_OFF_GRID - 0.1)
-    gaps_in_a_row = np.diff(np.flatnonzero(np.r_[True, ~gaps, True])).max() - 1
-    if scatter > _MOST_OFF_GRID * step or off_grid.any() or gaps_in_a_row > _MOST_GAPS_IN_A_ROW:
-        usual = float(np.median(steps[:20]))
-        odd = np.abs(steps - usual) * (~gaps | off_grid | (gaps_in_a_row > _MOST_GAPS_IN_A_ROW))
-        row = int(np.argmax(odd > odd.max() / 2 if gaps_in_a_row <= _MOST_GAPS_IN_A_ROW else odd > usual / 4))
-        raise WamError(
-            f"{place(row + 1)}: the times are uneven: this row comes {steps[row]:.6g} s after the "
-            f"last, where the usual step is {usual:.6g} s. Export the record with a fixed step, or resample it."
-        )
+    _refuse_uneven(steps, step, gaps, scatter, place)
 
     slack = 2 * scatter + 4 * float(np.spacing(np.abs(seconds).max())) + 1e-9 * step
     rates = (*([stated_rate] if stated_rate else []), *_simplest_first(1 / step))
@@ -69,6 +60,24 @@ def _refuse_disorder(steps: Floats, place: Callable[[int], str]) -> None:
     raise WamError(
         f"{place(row + 1)}: the time goes backwards by {-steps[row]:.6g} s. Sort the rows by time or, "
         "if these are two records, put each in its own file."
+    )
+
+
+def _refuse_uneven(
+    steps: Floats, step: float, gaps: Bools, scatter: float, place: Callable[[int], str]
+) -> None:
+    counts = steps / step
+    off_grid = (counts < _LONG_GAP_STEPS) & (np.abs(counts - np.round(counts)) > _MOST_STEP_ERROR)
+    gaps_in_a_row = np.diff(np.flatnonzero(np.r_[True, ~gaps, True])).max() - 1
+    rate_changes = gaps_in_a_row > _MOST_GAPS_IN_A_ROW
+    if not (scatter > _MOST_OFF_GRID * step or off_grid.any() or rate_changes):
+        return
+    usual = float(np.median(steps[:20]))
+    odd = np.abs(steps - usual) * (~gaps | off_grid | rate_changes)
+    row = int(np.argmax(odd > min(odd.max() / 2, 0.55 * usual)))
+    raise WamError(
+        f"{place(row + 1)}: the times are uneven: this row comes {steps[row]:.6g} s after the last, "
+        f"where the usual step is {usual:.6g} s. Export the record with a fixed step, or resample it."
     )
 
 

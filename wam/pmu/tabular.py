@@ -1,7 +1,6 @@
 """A table as a recording: which columns are channels, and each one's unit and role."""
 
 import re
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -13,7 +12,8 @@ from wam.recording import Channel, Recording, Role, Segment
 from wam.tables import Table
 from wam.tables.numbers import is_blank, readings
 
-_ROLES: dict[str, Role] = {"dvref_": "input", "dw_": "output"}
+_ROLES: dict[str, Role] = {"dvref": "input", "dw": "output"}
+_ROLE_PREFIX = re.compile(rf"({'|'.join(_ROLES)})[_ -]", re.I)
 _UNIT_IN_HEADER = re.compile(
     r"(.+?)\s*[\[(](p\.?u\.?|m?Hz|Hz/s|[kM]?(?:V|A|W|var|VA)|deg|°|rad|rad/s|%)[\])]", re.I
 )
@@ -22,7 +22,10 @@ _THREADS = 4
 
 def table_recording(table: Table, rate: float | None) -> Recording:
     """Every column of numbers but the time becomes a channel."""
-    if all(readings(name) for name in table.columns) and any("." in n or "," in n for n in table.columns):
+    # A DataFrame's columns may simply be numbered, but a file's first line of numbers is a sample.
+    if table.line_word == "line" and all(
+        readings(name) or re.search(r"\d:\d\d", name) for name in table.columns
+    ):
         raise WamError(f"{table.source}: it starts with numbers. Add a header row that names each column.")
     clock = find_clock(table)
     segments: tuple[Segment, ...] = ()
@@ -32,6 +35,11 @@ def table_recording(table: Table, rate: float | None) -> Recording:
         raise WamError(
             f"{table.source}: it has no time column. "
             "Name one 'time', or give the samples per second with --rate."
+        )
+    elif (skips := np.diff(table.lines)).size and skips.max() > skips.min():
+        raise WamError(
+            f"{table.place(int(skips.argmax()) + 1)}: with no time column, the empty row above could be a "
+            "missing sample or nothing. Write NaN in it, or delete it."
         )
     columns = _channel_columns(table, clock)
     channels = _channels(table, columns)
@@ -80,7 +88,8 @@ def _is_words(table: Table, column: int) -> bool:
 
 
 def _role(name: str) -> Role | None:
-    return next((role for prefix, role in _ROLES.items() if name.lower().startswith(prefix)), None)
+    prefix = _ROLE_PREFIX.match(name)
+    return _ROLES[prefix[1].lower()] if prefix else None
 
 
 def _channels(table: Table, columns: list[int]) -> tuple[Channel, ...]:
@@ -91,9 +100,7 @@ def _channels(table: Table, columns: list[int]) -> tuple[Channel, ...]:
         if with_unit := _UNIT_IN_HEADER.fullmatch(name):
             # "Bus 7 (kV)" and "Bus 7 (deg)" need their whole headers to stay apart.
             name, unit = with_unit[1] if _role(name) else name, with_unit[2]
-        role = _role(name)
+        if role := _role(name):
+            name = _ROLE_PREFIX.sub(r"\1_", name, count=1)
         channels.append(Channel(name, unit or ("pu" if role else ""), role or default))
-    name, count = Counter(channel.name for channel in channels).most_common(1)[0]
-    if count > 1:
-        raise WamError(f"{table.source}: {count} columns are named '{name}'. Give each its own name.")
     return tuple(channels)

@@ -11,6 +11,7 @@ import chardet
 import numpy as np
 
 from wam.errors import WamError
+from wam.tables.arrow import to_floats
 from wam.tables.layout import HEAD_ROWS, Header, Row, filled, find_header, is_comment, transposed
 from wam.tables.numbers import readings
 from wam.tables.table import Table
@@ -120,8 +121,6 @@ def _regular_body(path: Path, encoding: str, separator: str, header: Header) -> 
 def _data_rows(body: Any) -> Any:
     """Which rows are neither empty nor comments. Only those that open with no digit or letter can be."""
     import pyarrow.compute as pc
-
-    from wam.tables.arrow import to_floats
 
     kept = to_floats(pc.match_substring_regex(body.column(0), r"^\s*[\w+.-]")) == 1
     if (doubtful := np.flatnonzero(~kept)).size:

@@ -26,16 +26,12 @@ def frame_table(frame: pd.DataFrame, source: str = "the DataFrame") -> Table:
     labelled = any(index.names) or index.dtype.kind not in "iu" or index.equals(frame.columns)
     levels = [index.get_level_values(i) for i in range(index.nlevels)] if labelled else []
     named = [*((level.name, level) for level in levels), *frame.items()]
-    rows = np.flatnonzero(frame.notna().any(axis=1) | labelled)
+    # Among numbers alone, a row of NaN is a missing sample and not an empty row.
+    numeric = all(dtype.kind in "biuf" for dtype in frame.dtypes)
+    kept = frame.notna().any(axis=1).to_numpy() | labelled | numeric
+    columns = [_column(pd.Series(values) if kept.all() else pd.Series(values)[kept]) for _, values in named]
     return Table(
-        source,
-        tuple(cell_text(name) for name, _ in named),
-        [
-            _column(pd.Series(values) if len(rows) == len(frame) else pd.Series(values).iloc[rows])
-            for _, values in named
-        ],
-        rows + 1,
-        "row",
+        source, tuple(cell_text(name) for name, _ in named), columns, np.flatnonzero(kept) + 1, "row"
     )
 
 

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ HEAD_ROWS = 200
 """How many filled rows are searched for the header."""
 MOST_COLUMNS = 25_000
 
-_COMMENT_MARKS = ("#", "//", "%", "sep=")
+_COMMENT = re.compile(r"\s*(#(?!\d)|//|%|sep=|```)")
 _YEAR = re.compile(r"(19|20)\d\d")
 _DATE_OR_TIME = re.compile(r"\d+([-/.])\w+\1\d+|\d:\d\d")
 _UNIT = re.compile(
@@ -87,56 +88,58 @@ def transposed(rows: Iterable[Row]) -> tuple[list[list[Any]], list[int]]:
 
 
 def is_comment(cells: Sequence[Any]) -> bool:
-    """A row that opens with a comment mark, unless figures follow as they would a site called '#4'."""
-    first = cells[0]
-    if not (isinstance(first, str) and first.lstrip().startswith(_COMMENT_MARKS)):
-        return False
-    rest = [text for text in map(cell_text, cells[1:]) if text]
-    return not rest or 2 * sum(map(_is_value, rest)) < len(rest)
+    """A row that opens with a comment mark and holds no figures. A site may be called '#4'."""
+    marked = isinstance(cells[0], str) and _COMMENT.match(cells[0])
+    return bool(marked) and not _has_values(map(cell_text, cells[1:]))
 
 
 def find_header(head: Sequence[Row], source: str, line_word: str) -> Header:
-    """Pick the header from the first filled rows: the first that spans the columns and is not a title."""
+    """Pick the header, and perhaps a row of units, from the first filled rows."""
+    if any(len(row.cells) > MOST_COLUMNS for row in head):
+        raise WamError(f"{source}: it has more than {MOST_COLUMNS:,} columns, which is the limit.")
     rows = [Row(line, [cell_text(cell) for cell in cells]) for line, cells in head]
     data = [row for row in rows if not is_comment(row.cells)]
     if not data:
         raise WamError(f"{source}: there is no table in it. It needs a header row, and rows of data below.")
-    if max(len(row.cells) for row in rows) > MOST_COLUMNS:
-        raise WamError(f"{source}: it has more than {MOST_COLUMNS:,} columns, which is the limit.")
     lower = data[len(data) // 2 :]
     counts = Counter(i for row in lower for i, text in enumerate(row.cells) if text)
-    used = {i for i, count in counts.items() if 2 * count >= len(lower)} or set(counts)
+    used = sorted(i for i, count in counts.items() if 2 * count >= len(lower)) or sorted(counts)
+
+    header = _header_row(rows, used) or data[0]
+    names = list(header.cells)
+    # NumPy's savetxt writes its header as a comment. Between spaces, the mark would count as a column.
+    if names[0] in ("#", "%") and len(names) == used[-1] + 2 and names[-1]:
+        names.pop(0)
+    names[0] = re.sub(r"^(#\s*(?=[^\W\d])|% )", "", names[0])
+    while len(names) > used[-1] + 1 and not names[-1]:
+        names.pop()
+    below = next((row for row in data if row.line > header.line), None)
+    if below is None or not _is_units(below.cells):
+        return Header(source, line_word, tuple(names), (), header.line)
+    units = [text.strip("[]()-") for text in below.cells] + [""] * len(names)
+    return Header(source, line_word, tuple(names), tuple(units[: len(names)]), below.line)
+
+
+def _header_row(rows: Sequence[Row], used: Sequence[int]) -> Row | None:
+    """The first row that spans most of the columns in use, and is not a title over a better header."""
 
     def span(row: Row) -> int:
-        # A matrix has a blank corner.
-        return sum(i == min(used) or (i < len(row.cells) and row.cells[i] != "") for i in used)
+        # The first column counts as named, since a matrix has a blank corner.
+        return 1 + sum(i < len(row.cells) and row.cells[i] != "" for i in used[1:])
 
-    wide = [row for row in rows if 2 * span(row) > len(used)] or data
-    at = 0
-    while at + 1 < len(wide):
-        this, below = wide[at : at + 2]
-        like_title = (
-            is_comment(this.cells)
-            or span(this) < span(below)
-            or this.cells[0].endswith(":")
-            or below.line > this.line + 1
-            or len(used) == 1
-        )
+    wide = [row for row in rows if 2 * span(row) > len(used)]
+    for at, (this, below) in enumerate(pairwise(wide)):
+        set_apart = _COMMENT.match(this.cells[0]) or this.cells[0].endswith(":") or below.line > this.line + 1
+        like_title = span(this) < span(below) or (span(this) == span(below) and (set_apart or len(used) == 1))
         if not (like_title and _is_labels(below.cells) and not _is_units(below.cells)):
-            break
-        at += 1
+            return this
+        if not any(_has_values(row.cells) for row in wide[at + 2 :]):
+            return this  # in a table of words, every row looks like a header
+    return wide[-1] if wide else None
 
-    last_line, names = wide[at].line, list(wide[at].cells)
-    if is_comment(names):  # NumPy's savetxt writes its header so
-        names[0] = names[0].lstrip("#%/ ") or names[0]
-    below_rows = [row for row in data if row.line > last_line]
-    units: list[str] = []
-    if below_rows and _is_units(below_rows[0].cells):
-        last_line, units = below_rows[0].line, [text.strip("[]()") for text in below_rows[0].cells]
-    while len(names) > max(used) + 1 and not names[-1]:
-        names.pop()
-    units = (units + [""] * len(names))[: len(names)] if units else []
-    return Header(source, line_word, tuple(names), tuple(units), last_line)
+
+def _has_values(texts: Iterable[str]) -> bool:
+    return any(text and _is_value(text) for text in texts)
 
 
 def _is_value(text: str) -> bool:
@@ -152,4 +155,8 @@ def _is_labels(texts: Sequence[str]) -> bool:
 
 
 def _is_units(texts: Sequence[str]) -> bool:
-    return any(text.strip("-") for text in texts[1:]) and all(_UNIT.fullmatch(text) for text in texts)
+    if not any(texts[1:]):
+        return False
+    return all(_UNIT.fullmatch(text) for text in texts) and (
+        texts[0] in ("", "-") or bool(set(texts[1:]) - {"-", ""})
+    )

@@ -33,12 +33,13 @@ def readings(text: str) -> dict[Mark, float]:
     """The text's value under each decimal mark that can explain it: none for a word, two for 1,234."""
     if len(text) > _LONGEST_NUMBER:
         return {}
-    bare, currencies = _CURRENCY.subn("", text.replace("−", "-"))
-    bare = bare.strip()
+    bare = _CURRENCY.sub("", text.replace("−", "-")).strip()
     if bare.startswith("(") and bare.endswith(")"):  # an accountant's negative
         bare = "-" + bare[1:-1].strip()
     elif bare.startswith("- "):
         bare = "-" + bare[1:].strip()
+    elif bare.endswith("-"):  # as SAP exports it
+        bare = "-" + bare[:-1]
     scale = 100 if bare.endswith("%") else 1
     bare = bare.removesuffix("%").strip()
     values = {
@@ -46,8 +47,8 @@ def readings(text: str) -> dict[Mark, float]:
         for mark, shape in _SHAPES.items()
         if shape.fullmatch(bare) and math.isfinite(value := float(bare.translate(_DIGITS_ONLY[mark])) / scale)
     }
-    if currencies and len(set(values.values())) == 2 and "," in bare and "$" in text:
-        del values[","]  # $1,200: dollars are not written to three decimal commas
+    if len(values) == 2 and "," in bare and text.lstrip("(- ").startswith(("$", "£")):
+        del values[","]  # those who write $1,200 or £1,200 use decimal points
     return values
 
 

@@ -135,7 +135,7 @@ def cell_text(cell: object) -> str:
     """A cell as it would be typed: the year 2021 has no '.0', and `wam.files.csv_text` is undone."""
     if isinstance(cell, str):
         guarded = cell.startswith("'") and cell[1:].startswith(FORMULA_MARKS)
-        return cell[guarded:].strip()
+        return cell[guarded:].replace("\u00a0", " ").rstrip("\0").strip()
     if isinstance(cell, float):
         return "" if math.isnan(cell) else str(cell).removesuffix(".0")
     return "" if cell is None else str(cell)
