@@ -1,8 +1,9 @@
 """The swarm beside pyswarms with NumPy, on one core: `python benchmarks/swarm.py`.
 
-Both train the 8-15-4 network with 30 particles on the same synthetic samples. The peer's fitness is vectorised
-over the particles, and over the samples wherever the context allows. It is timed in float32 and in float64, and
-the faster one counts. Time is proportional to the iterations, so the default runs a tenth of the paper's 200.
+Both train the 8-15-4 network with 30 particles on the same synthetic samples. The peer's fitness is
+vectorised over the particles, and over the samples wherever the context allows. It is timed in float32 and in
+float64, and the faster counts. Time is proportional to the iterations, so the default is a tenth of the
+paper's 200.
 """
 
 import argparse
@@ -100,9 +101,7 @@ def main():
     run = rng.normal(0, 0.25, (asked.samples + 1, 8))
     square = rng.random((2000, 2000), np.float32)
     peak = 2 * len(square) ** 3 / seconds(lambda: square @ square, repeats=3)
-    print(
-        f"{asked.samples} samples, {asked.iterations} iterations; float32 matrix products: {peak / 1e9:.0f} GFLOP/s"
-    )
+    print(f"{asked.samples} samples, {asked.iterations} iterations; float32 peak: {peak / 1e9:.0f} GFLOP/s")
     print("context  pyswarms float64  pyswarms float32       wam  speed-up  share of peak")
     for context in ("carry", "reset"):
         shape = Architecture(8, 15, 4, carry=context == "carry")

@@ -84,7 +84,7 @@ def plot_predictions(
     rate: float | None = None,
     seconds: float | None = None,
 ) -> Figure:
-    """Draw actual against predicted after each stage of training, for all the record or its first `seconds`."""
+    """Draw actual against predicted after each stage of training, for the record or its first `seconds`."""
     from wam.plot import predictions
 
     model, recording, names = _open(model, recording, inputs, outputs, rate)

@@ -118,9 +118,7 @@ def evaluate(
             rows.append([horizon, own.output, *errors, *(_figure(score.nmse) for score in scores)])
     baselines = [f"{name} NMSE" for name in result.predictors[1:]]
     print_table(["Horizon", "Output", "RMSE", "Scaled MSE", "NMSE", *baselines], rows, text_columns=2)
-    say(
-        "\nNMSE is the MSE over the output's variance. Scaled MSE is over its largest training magnitude squared."
-    )
+    say("\nNMSE is the MSE over the output's variance; scaled MSE is over the square of its training peak.")
     for text in result.notes:
         note(text)
 

@@ -55,7 +55,8 @@ class Arx:
         ]
         rows = max(1, _BATCH_ROWS // steps)
         batches = (windows[first : first + rows] for first in range(0, len(windows), rows))
-        return np.concatenate([self._continue(batch, run.shape[1])[:, -1].copy() for batch in batches])
+        ends: list[Floats] = [self._continue(batch, run.shape[1])[:, -1].copy() for batch in batches]
+        return np.concatenate(ends)
 
     def run_free(self, run: Floats, measured: int) -> Floats:
         return self._continue(run[measured - self.lags :].reshape(1, -1), run.shape[1])[0]
@@ -87,7 +88,7 @@ def tune_arx(
     horizons: Sequence[Horizon],
     progress: Progress = silent,
 ) -> dict[str, Arx]:
-    """For each horizon, the lags and ridge that best predict the last quarter of each run, refitted on all."""
+    """For each horizon, the lags and ridge that best predict each run's last quarter, refitted on all."""
     orders = _orders_to_try(runs, rate_hz)
     longest = orders[-1]
     usable = [
@@ -156,7 +157,7 @@ class _Regression:
         self._absorb(waiting)
 
     def _absorb(self, blocks: Sequence[Floats]) -> None:
-        self._triangle = np.linalg.qr(np.vstack([self._triangle, *blocks]), mode="r")
+        self._triangle = np.asarray(np.linalg.qr(np.vstack([self._triangle, *blocks]), mode="r"))
         self._rows += sum(map(len, blocks))
 
     def fit(self, lags: int, ridges: Sequence[float]) -> Iterator[Arx]:

@@ -38,7 +38,7 @@ class Score:
     rmse: float
     """In the output's unit."""
     nmse: float
-    """The mean squared error over the output's variance: 1 is no better than its mean. NaN if it is constant."""
+    """The MSE over the output's variance: 1 is no better than its mean. NaN if it is constant."""
     scaled_mse: float
     """The mean squared error once the output is divided by its largest magnitude in training."""
 

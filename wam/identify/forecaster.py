@@ -7,7 +7,7 @@ from wam.arrays import Floats
 
 
 class Forecaster(Protocol):
-    """Predicts within one unbroken run of scaled samples, whose columns are the inputs and then the outputs."""
+    """Predicts within one unbroken run of scaled samples, whose columns are inputs, then outputs."""
 
     @property
     def warmup(self) -> int:

@@ -99,6 +99,8 @@ def _interpret(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Store
     outputs = roles.count("output")
     if not outputs or roles != ["input"] * (count - outputs) + ["output"] * outputs:
         raise ValueError("its channels should be inputs and then outputs")
+    if not header["rate_hz"] > 0:
+        raise ValueError("its rate should be above 0 Hz")
     sizes = (checked_array(arrays, name, count) for name in _SIGNAL_ARRAYS)
     signals = Signals(channels, float(header["rate_hz"]), *sizes)
     arx = {}

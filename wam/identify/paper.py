@@ -63,6 +63,8 @@ class Comparison:
     case: str
     claim: str
     wins: int
+    ties: int
+    """A seed gives both swarms the same pulls, so they tie if no offspring ever replaced the best."""
     seeds: int
     median_ratio: float
     """The supposed winner's MSE over the other's. Below 1 favours the claim."""
@@ -122,7 +124,8 @@ class Experiment:
     def _compare(self, claim: str, winner: Floats, other: Floats) -> Comparison:
         wins, decided = int(np.sum(winner < other)), int(np.sum(winner != other))
         chance = sum(comb(decided, count) for count in range(wins, decided + 1)) / 2**decided
-        return Comparison(self.name, claim, wins, len(winner), float(np.median(winner / other)), chance)
+        seeds, ratio = len(winner), float(np.median(winner / other))
+        return Comparison(self.name, claim, wins, seeds - decided, seeds, ratio, chance)
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,7 +49,7 @@ class Predictor(ABC):
 
     @abstractmethod
     def stages(self) -> dict[str, Self]:
-        """The model as each stage of its training left it, by the stage's name. The last is the model itself."""
+        """The model as each stage of its training left it, by name. The last is the model itself."""
 
     @abstractmethod
     def to_pandas(self) -> pd.DataFrame:

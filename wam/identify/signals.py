@@ -28,7 +28,7 @@ class Signals:
     rate_hz: float
     offset: Floats
     scale: Floats
-    """Zero for a channel that never moved. Nothing was learnt of it, so it is ignored, or predicted to stay."""
+    """Zero for a channel that never moved. Nothing was learnt of it: it is ignored, or predicted to stay."""
     peak: Floats
     """The largest magnitude."""
 
@@ -83,13 +83,11 @@ class Signals:
         found = recording.unbroken_runs(self.names)
         longest = max((rows.stop - rows.start for rows in found), default=0)
         if longest < shortest:
-            empty = [
-                n for n, seen in zip(self.names, np.isfinite(values).any(axis=0), strict=True) if not seen
-            ]
+            empty = [n for n, column in zip(self.names, values.T, strict=True) if np.isnan(column).all()]
             cure = f"There are no samples of {listing(empty)}." if empty else "Use a longer record."
             raise WamError(
-                f"{recording.source}: too short for {purpose}, which needs {shortest} samples in a row with no "
-                f"gap. The longest stretch has {longest}. {cure}"
+                f"{recording.source}: too short for {purpose}, which needs {shortest} samples in a row "
+                f"with no gap. The longest stretch has {longest}. {cure}"
             )
         gain = np.divide(1, self.scale, out=np.zeros_like(self.scale), where=self.scale > 0)
         kept = [rows for rows in found if rows.stop - rows.start >= shortest]

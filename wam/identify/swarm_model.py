@@ -68,7 +68,7 @@ class SwarmModel(Predictor):
         return plot_fitness([self])
 
     def _own_part(self) -> tuple[dict[str, Any], dict[str, Floats]]:
-        arrays = {}
+        arrays: dict[str, Floats] = {}
         for number, step in enumerate(self.steps, start=1):
             arrays |= {f"weights {number}": step.network.weights, f"fitness {number}": step.fitness}
         return asdict(self.settings) | {"steps": len(self.steps)}, arrays

@@ -1,4 +1,4 @@
-"""Two-step learning: all weights against all outputs, then each output's own weights against its own error."""
+"""Two-step learning: all weights against all outputs, then each output's weights against its own error."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

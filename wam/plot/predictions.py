@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.figure import Figure
 
+from wam.arrays import Floats
 from wam.errors import WamError
-from wam.plot.style import COLOURS, DASHES, INK, WIDTH_INCHES, literal, styled
+from wam.plot.style import DASHES, INK, WIDTH_INCHES, literal, series, styled
 
 if TYPE_CHECKING:
     from wam.identify import Predictor
@@ -26,6 +27,7 @@ def plot_predictions(
     outputs: Sequence[str] | None = None,
     seconds: float | None = None,
     title: str = "Actual and predicted, one step ahead",
+    time_label: str = "Time (s)",
 ) -> Figure:
     """A row for each output and a column for each stage of training, such as step 1 and step 2.
 
@@ -44,7 +46,7 @@ def plot_predictions(
     shown = slice(None if seconds is None else np.searchsorted(time, time[0] + seconds, side="right"))
     gaps = [segment.start for segment in recording.segments[1:] if segment.start < len(time[shown])]
 
-    def broken(values: np.ndarray) -> np.ndarray:
+    def broken(values: Floats) -> Floats:
         """The samples to draw, with a hole wherever the record has a gap."""
         return np.insert(values[shown], gaps, np.nan)
 
@@ -59,14 +61,14 @@ def plot_predictions(
             for index, (model, staged) in enumerate(zip(models, predictions, strict=True)):
                 if stage in staged:
                     predicted = staged[stage][name]
-                    look = {"color": COLOURS[(1 - index) % len(COLOURS)], "linestyle": DASHES[1 + index % 5]}
+                    look = series(index) | {"linestyle": DASHES[1 + index % (len(DASHES) - 1)]}
                     axes.plot(broken(time), broken(predicted), label=f"Predicted by {model.label}", **look)
                     rmse = np.sqrt(np.nanmean((predicted - actual) ** 2))
-                    errors.append(f"{rmse:.3g}" + (f" ({model.label})" if len(models) > 1 else ""))
-            axes.set_title(f"After {stage}: RMSE {', '.join(errors)} {literal(unit)}", fontsize=9)
+                    errors.append(f"{model.label if len(models) > 1 else ''} {rmse:#.3g} {unit}".strip())
+            axes.set_title(literal(f"After {stage}, RMSE: {', '.join(errors)}"), fontsize=9)
             axes.margins(x=0)
     for axes in grid[-1]:
-        axes.set_xlabel("Time (s)")
+        axes.set_xlabel(time_label)
     figure.suptitle(literal(title))
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=1 + len(models))
     return figure

@@ -32,7 +32,10 @@ def paper_figures(result: Reproduction) -> dict[str, Figure]:
 def _output(number: int, case: Experiment, index: int, seconds: float | None) -> Figure:
     title = f"Figure {number}. Case {case.name}: {case.outputs[index]} (seed {case.median_seed}, the median)"
     channel = case.median_models[0].signals.outputs[index].name
-    return plot_predictions(case.median_models, case.test, outputs=[channel], seconds=seconds, title=title)
+    time_label = "Sample k" if case.name == "I" else "Time (s)"
+    return plot_predictions(
+        case.median_models, case.test, outputs=[channel], seconds=seconds, title=title, time_label=time_label
+    )
 
 
 @styled

@@ -1,0 +1,81 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.signal import lfilter
+
+import wam
+
+
+@pytest.fixture
+def frame(tmp_path, monkeypatch):
+    """A synthetic record, saved as a.csv in the working folder, beside a model of it, m.npz."""
+    monkeypatch.chdir(tmp_path)
+    probe = np.random.default_rng(0).choice([-0.05, 0.05], 200)
+    speeds = {
+        "dw_G1": lfilter([0, 0.01], [1, -1.5, 0.8], probe),
+        "dw_G2": lfilter([0, 0.01], [1, -0.7], probe),
+    }
+    frame = pd.DataFrame({"time": np.arange(200) / 10, "dvref_G1": probe, **speeds})
+    frame.to_csv("a.csv", index=False)
+    wam.train(frame, iterations=20, seed=4).save("m.npz")
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("options", "mode"), [([], {}), (["--steps", 3], {"steps": 3}), (["--free-run"], {"free_run": True})]
+)
+def test_the_commands_give_what_python_gives(cli, frame, options, mode):
+    assert cli("train", "a.csv", "--iterations", 20, "--seed", 4, "-o", "cli.npz").code == 0
+    assert cli("predict", "cli.npz", "a.csv", *options, "-o", "p.csv").code == 0
+    pd.testing.assert_frame_equal(pd.read_csv("p.csv"), wam.predict("m.npz", frame, **mode).to_pandas())
+
+
+def test_training_options_reach_the_model(cli, frame):
+    frame.drop(columns="time").to_csv("b.csv", index=False)
+    options = "--rate 5 --inputs dw_G2 --outputs dw_G1 --method pso --context reset --bias --hidden 3"
+    assert (
+        "2-3-1 units (22 weights) by PSO."
+        in cli("train", "b.csv", "b.csv", *options.split(), "-o", "b.npz").out
+    )
+    model = wam.load_model("b.npz")
+    assert (model.signals.names, model.signals.rate_hz) == (("dw_G2", "dw_G1"), 5)
+    assert model.settings.context == "reset"
+
+
+def test_evaluate_prints_findings_or_json(cli, frame):
+    assert "loses to the tuned linear model" in cli("evaluate", "m.npz", "a.csv").out
+    scores = json.loads(cli("evaluate", "m.npz", "a.csv", "--outputs", "dw_g2", "--json").out)["scores"]
+    assert {score["output"] for score in scores} == {"dw_G2"}
+    assert scores[0]["rmse"] == pytest.approx(wam.evaluate("m.npz", frame).select()[1].rmse)
+
+
+@pytest.mark.parametrize("options", [[], ["--model", "m.npz", "--seconds", 5]])
+def test_plot_writes_a_figure(cli, frame, tmp_path, options):
+    assert cli("plot", "a.csv", *options, "-o", "f.svg").code == 0
+    drawing = (tmp_path / "f.svg").read_text(encoding="utf-8")
+    assert "dw_G2" in drawing
+    assert ("After step 2" in drawing) == bool(options)
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("train a.csv -o a.csv", "also an input"),
+        ("train a.csv --method newton -o x.npz", "Choose from"),
+        ("predict m.npz a.csv -o a.csv", "also an input"),
+        ("predict m.npz a.csv --steps 1 --free-run -o p.csv", "not both"),
+        ("predict m.npz a.csv --inputs dw_G1 -o p.csv", "inputs are: dvref_G1"),
+        ("evaluate m.npz a.csv --outputs dvref_G1", "outputs are: dw_G1, dw_G2"),
+        ("evaluate a.csv m.npz", "a.csv: this is not a wam model file"),
+        ("evaluate none.npz a.csv", "no such file"),
+        ("plot a.csv --model m.npz -o f.txt", ".png"),
+    ],
+)
+def test_mistakes_get_one_message_and_change_nothing(cli, frame, tmp_path, command, message):
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    outcome = cli(*command.split())
+    assert (outcome.code, outcome.out) == (1, "")
+    assert message in outcome.err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
