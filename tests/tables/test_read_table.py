@@ -37,6 +37,8 @@ SPELLINGS = {
     "money": CLEAN.replace("1200.5", '"$1,200.50"').replace("-3.25", "($3.25)").replace("15000", '"15,000"'),
     "euros": SEMICOLONS.replace("1200,5", "1.200,50 €").replace("15000", "15.000"),
     "percent": CLEAN.replace("0.125", "12.5%").replace(",,", ",n/a,"),
+    "words for missing": CLEAN.replace(",,", ", NULL ,"),
+    "spaces for missing": CLEAN.replace(",,", ",  ,"),
     "no-break spaces": CLEAN.replace(" ", "\u00a0").replace("15000", "15\u00a0000"),
 }
 
@@ -193,3 +195,11 @@ def test_the_size_limit(read, monkeypatch):
     monkeypatch.setattr(reading, "MOST_BYTES", 10)
     with pytest.raises(WamError, match="over the limit"):
         read(CLEAN)
+
+
+def test_a_wide_matrix_under_padded_titles(read):
+    names = [f"site {i}" for i in range(300)]
+    matrix = np.random.default_rng(1).normal(size=(300, 300))
+    table = read(("A title" + "," * 300 + "\n") * 20 + pd.DataFrame(matrix, names, names).to_csv())
+    assert (list(table.columns[1:]), table.texts(0)) == (names, names)
+    assert_array_equal(table.numbers(300), matrix[:, -1])

@@ -70,7 +70,8 @@ def _seconds(table: Table, column: int) -> Floats:
             "Format the column as dates and times, or name it 'time (s)' or 'time (days)'."
         )
     if unit.lower() == "days":
-        return np.round((values - values[0]) * _DAY, 4)  # a count of days is good to microseconds only
+        # A count of days is good to some microseconds only.
+        return np.asarray(np.round((values - values[0]) * _DAY, 4))
     # Epoch time shows its unit by its size: 1e11 s is three thousand years away.
     by_size = next((scale for scale in (1e9, 1e6, 1e3) if values[0] > 1e8 * scale), 1.0)
     return values / _PER_SECOND.get(unit.lower(), by_size)

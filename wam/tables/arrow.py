@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from wam.arrays import Floats
+from wam.tables.numbers import BLANKS
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+_BLANK = f"(?i)^({'|'.join(sorted(BLANKS))})$"
 
 
 def to_floats(column: pa.ChunkedArray) -> Floats:
@@ -40,10 +43,12 @@ def plain_numbers(texts: pa.ChunkedArray, mark: str) -> Floats | None:
         if pc.any(pc.match_substring(texts, ".")).as_py():
             return None
         texts = pc.replace_substring(texts, ",", ".")
-    if texts[0].is_valid and texts[0].as_py().startswith(" "):
-        texts = pc.ascii_trim_whitespace(texts)
     try:
         values = to_floats(texts)
     except pa.ArrowInvalid:
-        return None
+        texts = pc.replace_substring_regex(pc.ascii_trim_whitespace(texts), _BLANK, "nan")
+        try:
+            values = to_floats(texts)
+        except pa.ArrowInvalid:
+            return None
     return None if np.isinf(values).any() else values

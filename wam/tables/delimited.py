@@ -12,14 +12,15 @@ import numpy as np
 
 from wam.errors import WamError
 from wam.tables.arrow import to_floats
-from wam.tables.layout import HEAD_ROWS, Header, Row, filled, find_header, is_comment, transposed
+from wam.tables.layout import HEAD_ROWS, Header, Row, filled, find_header, head_of, is_comment, transposed
 from wam.tables.numbers import readings
 from wam.tables.table import Table
 
 _ENCODING_BYTES = 4 * 2**20
 _LARGE_BYTES = 2**20
 """Below this, importing Arrow would take longer than it saves."""
-_BLOCK_BYTES = 4 * 2**20
+_BLOCK_BYTES = 16 * 2**20
+_SNIFFED_CHARACTERS = 1000
 _BATCH_CELLS = 500_000
 
 
@@ -41,7 +42,7 @@ def read_delimited(path: Path) -> Table:
             text.seek(0)
             return filled(_rows(text, separator, path))
 
-        header = find_header(list(islice(rows(), HEAD_ROWS)), str(path), "line")
+        header = find_header(head_of(rows()), str(path), "line")
         if path.stat().st_size < _LARGE_BYTES:
             columns, lines = transposed(header.body(rows()))
         else:
@@ -69,7 +70,8 @@ def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
 
 def _separator(lines: list[str]) -> str:
     """The separator that splits most lines. Commas come last, since they also stand inside numbers."""
-    lines = [line[:100_000] for line in lines if not is_comment([line])] or lines
+    last = lines[-1].split() if lines else []
+    lines = [line[:_SNIFFED_CHARACTERS] for line in lines if not is_comment([line])] or lines
 
     def widths(separator: str) -> list[int]:
         split = (next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in lines)
@@ -80,8 +82,8 @@ def _separator(lines: list[str]) -> str:
     best = max(counts, key=counts.__getitem__)
     if counts[best] > max(1, 0.7 * by_commas):
         return best
-    last = lines[-1].split() if lines else []
-    return " " if 2 * by_commas < len(lines) and len(last) > 1 and all(map(readings, last)) else ","
+    spaced = len(last) > 1 and all(readings(word) and not word.endswith(",") for word in last)
+    return " " if spaced and 2 * by_commas < len(lines) else ","
 
 
 def _regular_body(path: Path, encoding: str, separator: str, header: Header) -> tuple[list[Any], Any] | None:

@@ -16,6 +16,7 @@ from wam.tables.table import Column, Table, cell_text
 HEAD_ROWS = 200
 """How many filled rows are searched for the header."""
 MOST_COLUMNS = 25_000
+_WIDE, _WIDE_ROWS = 50, 16
 
 _COMMENT = re.compile(r"\s*(#(?!\d)|//|%|sep=|```)")
 _YEAR = re.compile(r"(19|20)\d\d")
@@ -78,6 +79,17 @@ class Header:
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
     """Leave out the empty rows."""
     return (row for row in rows if any(map(cell_text, row.cells)))
+
+
+def head_of(rows: Iterable[Row]) -> list[Row]:
+    """Enough of the first rows to find the header. Of a very wide table, a few are enough."""
+    head, wide = [], 0
+    for row in rows:
+        head.append(row)
+        wide += len(row.cells) > _WIDE and bool(cell_text(row.cells[_WIDE]))
+        if len(head) == HEAD_ROWS or wide == _WIDE_ROWS:
+            break
+    return head
 
 
 def transposed(rows: Iterable[Row]) -> tuple[list[list[Any]], list[int]]:

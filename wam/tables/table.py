@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 Column: TypeAlias = "list[Any] | np.ndarray[Any, Any] | pa.ChunkedArray"
 """Python cells, a NumPy array of numbers or timestamps, or the Arrow strings of a large file."""
 
-_CELLS_SAMPLED = 4000
+_CELLS_SAMPLED = 1500
 _LONGEST_QUOTED = 40
 
 
@@ -95,7 +95,7 @@ class Table:
 
     @cached_property
     def _marks_shown(self) -> set[Mark]:
-        rows = slice(max(10, _CELLS_SAMPLED // len(self.columns)))
+        rows = slice(max(5, _CELLS_SAMPLED // len(self.columns)))
         return marks_shown(
             cell for column in range(len(self.columns)) for cell in self._objects(column, rows)
         )

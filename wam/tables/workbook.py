@@ -2,12 +2,12 @@
 
 import warnings
 import zipfile
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any
 
 from wam.errors import WamError, listing, suggestion
-from wam.tables.layout import HEAD_ROWS, Row, filled, find_header, transposed
+from wam.tables.layout import HEAD_ROWS, Row, filled, find_header, head_of, transposed
 from wam.tables.table import Table
 
 MOST_UNPACKED_BYTES = 2**30
@@ -26,7 +26,7 @@ def read_workbook(path: Path, sheet: str | None) -> Table:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             title, rows = _chosen_sheet(book, sheet, path)
             source = f"{path}, sheet '{title}'" if len(book.worksheets) > 1 else str(path)
-            head = list(islice(rows, HEAD_ROWS))
+            head = head_of(rows)
             header = find_header(head, source, "row")
             table = header.table(*transposed(header.body(chain(head, rows))))
             _refuse_unsaved_formulas(
@@ -60,9 +60,13 @@ def _chosen_sheet(book: Any, name: str | None, path: Path) -> tuple[str, Any]:
 
 
 def _refuse_unsaved_formulas(formulas: Any, table: Table, head: list[Row], header_line: int) -> None:
-    """A formula that no spreadsheet program has worked out has no value, and would pass for a blank."""
+    """A formula that no spreadsheet program has worked out has no value, and would pass for a blank.
+
+    Such a workbook was written by a script, so its first rows show the fault.
+    """
+    last = head[-1].line + (HEAD_ROWS if table.lines[-1] <= head[-1].line else 0)
     values = {row.line: row.cells for row in head}
-    for line, cells in islice(_sheet_rows(formulas), HEAD_ROWS):
+    for line, cells in takewhile(lambda row: row.line <= last, _sheet_rows(formulas)):
         saved = values.get(line, ())
         for i, cell in enumerate(cells):
             if line > header_line and str(cell).startswith("=") and (i >= len(saved) or saved[i] is None):
