@@ -1,10 +1,12 @@
 """A table as a recording: which columns are channels, and each one's unit and role."""
 
+import os
 import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
+from wam.arrays import Floats
 from wam.errors import WamError
 from wam.pmu.clock import Clock, find_clock
 from wam.pmu.sampling import even_grid
@@ -17,7 +19,9 @@ _ROLE_PREFIX = re.compile(rf"({'|'.join(_ROLES)})[_ -]", re.I)
 _UNIT_IN_HEADER = re.compile(
     r"(.+?)\s*[\[(](p\.?u\.?|m?Hz|Hz/s|[kM]?(?:V|A|W|var|VA)|deg|°|rad|rad/s|%)[\])]", re.I
 )
-_THREADS = 4
+_MOST_THREADS = 4
+_COLUMNS_AT_ONCE = 8
+"""These fill one cache line of each row."""
 
 
 def table_recording(table: Table, rate: float | None) -> Recording:
@@ -43,17 +47,21 @@ def table_recording(table: Table, rate: float | None) -> Recording:
         )
     columns = _channel_columns(table, clock)
     channels = _channels(table, columns)
-    values = np.empty((len(columns), len(table)))
-
-    def fill(i: int) -> None:
-        values[i] = table.numbers(columns[i])
-
-    with ThreadPoolExecutor(
-        _THREADS
-    ) as pool:  # Arrow converts text to numbers without the interpreter's lock
-        list(pool.map(fill, range(len(columns))))
     origin = {"start": clock.start} if clock and clock.start else {}
-    return Recording(values.T, channels, float(rate), segments, origin, table.source)
+    return Recording(_values(table, columns), channels, float(rate), segments, origin, table.source)
+
+
+def _values(table: Table, columns: list[int]) -> Floats:
+    values = np.empty((len(table), len(columns)))
+
+    def fill(first: int) -> None:
+        group = slice(first, first + _COLUMNS_AT_ONCE)
+        values[:, group] = np.array([table.numbers(column) for column in columns[group]]).T
+
+    # Arrow converts text to numbers without the interpreter's lock.
+    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
+        list(pool.map(fill, range(0, len(columns), _COLUMNS_AT_ONCE)))
+    return values
 
 
 def _channel_columns(table: Table, clock: Clock | None) -> list[int]:

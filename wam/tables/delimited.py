@@ -19,7 +19,7 @@ from wam.tables.table import Table
 _ENCODING_BYTES = 4 * 2**20
 _LARGE_BYTES = 2**20
 """Below this, importing Arrow would take longer than it saves."""
-_BLOCK_BYTES = 16 * 2**20
+_BLOCK_BYTES = 4 * 2**20
 _SNIFFED_CHARACTERS = 1000
 _BATCH_CELLS = 500_000
 
