@@ -16,7 +16,7 @@ from wam.budget.problem import Goal, Problem
 
 Machine = Literal["two-layer", "single"]
 
-RUNS = 12
+_FEWEST_RUNS, _MOST_RUNS, _WORK = 4, 48, 4_000_000
 """Short runs from different starts find the optimum more often than one long run."""
 
 
@@ -24,8 +24,8 @@ RUNS = 12
 class Schedule:
     """Temperatures are in units of the risk that one selected site brings."""
 
-    hot: float = 0.5
-    cold: float = 1e-3
+    hot: float
+    cold: float
     upper_part: float = 0.5
     """The upper layer's part of the updates. The single machine has no use for it."""
     quench_from: float = 0.85
@@ -39,11 +39,10 @@ def anneal(
     random: np.random.Generator,
     *,
     updates: int,
+    schedule: Schedule,
     upper_k: float | None = None,
-    schedule: Schedule | None = None,
 ) -> Floats:
     """The shares after one run from a random start. They keep the limits, but a floor only nearly."""
-    schedule = schedule or Schedule()
     counts, covariance = problem.counts, problem.covariance
     # Narrow bounds can leave no way from one number of sites to another, so runs start from several.
     count = int(random.integers(counts.start, counts.stop)) if problem.lower.any() else counts[-1]
@@ -70,5 +69,12 @@ def machine_plans(
 ) -> list[Floats]:
     """The plans of several runs, before any polish."""
     random = np.random.default_rng(seed)
-    updates = 3000 + 15 * len(problem) * min(problem.counts[-1], 10)
-    return [anneal(problem, goal, machine, random, updates=updates, upper_k=upper_k) for _ in range(RUNS)]
+    most = problem.counts[-1]
+    updates = 500 + 10 * len(problem) * min(most, 10)
+    runs = int(np.clip(_WORK // (updates * most), _FEWEST_RUNS, _MOST_RUNS))
+    # Hot runs drift to the widest valley of the energy, and cold ones can find a narrow, deeper one.
+    schedules = [Schedule(hot=hot, cold=hot / 100) for hot in np.geomspace(0.02, 2, runs).tolist()]
+    return [
+        anneal(problem, goal, machine, random, updates=updates, upper_k=upper_k, schedule=schedule)
+        for schedule in schedules
+    ]

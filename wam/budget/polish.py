@@ -8,6 +8,7 @@ from wam.arrays import Floats, Ints
 from wam.budget.problem import Goal, Problem, better
 from wam.budget.quadratic import Optimum, best_shares
 
+_STARTS = 3
 _SWAPS, _ADDS, _DROPS = 64, 12, 12
 """How many of the most promising changes of each kind are solved. With 15 sites that is all of them."""
 
@@ -17,18 +18,24 @@ def polish(problem: Problem, goal: Goal, plans: Iterable[Floats]) -> Floats:
     # The plan of the highest gain keeps any floor that can be kept, so there is always a start.
     best = Optimum(problem.richest, problem.energy(problem.richest, goal), goal.k, 0.0)
     selections = {tuple(np.flatnonzero(shares).tolist()) for shares in (*plans, problem.richest)}
-    for selection in sorted(selections):
-        found = best_shares(problem, goal, np.array(selection))
-        if found and better(found.energy, best.energy):
+    solved = (best_shares(problem, goal, np.array(selection)) for selection in sorted(selections))
+    starts = sorted(filter(None, solved), key=lambda start: float(f"{start.energy:.9e}"))
+    for start in starts[:_STARTS] or [best]:
+        found = _descend(problem, goal, start)
+        if better(found.energy, best.energy):
             best = found
+    return best.shares
+
+
+def _descend(problem: Problem, goal: Goal, plan: Optimum) -> Optimum:
     while True:
-        for sites in _neighbours(problem, best):
+        for sites in _neighbours(problem, plan):
             found = best_shares(problem, goal, sites)
-            if found and better(found.energy, best.energy):
-                best = found
+            if found and better(found.energy, plan.energy):
+                plan = found
                 break
         else:
-            return best.shares
+            return plan
 
 
 def _neighbours(problem: Problem, plan: Optimum) -> Iterator[Ints]:

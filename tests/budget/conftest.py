@@ -1,0 +1,9 @@
+import pandas as pd
+import pytest
+
+from wam.resources import bundled
+
+
+@pytest.fixture
+def history():
+    return pd.read_csv(bundled("data", "substations.csv"), skiprows=1)

@@ -1,0 +1,131 @@
+"""The solvers against published frontiers, and against enumeration that shares no code with them."""
+
+from itertools import combinations, product
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from wam import plan_budget
+from wam.budget import Limits, Solver
+from wam.budget.covariance import Covariance, ledoit_wolf
+from wam.budget.machines import machine_plans
+from wam.budget.problem import Goal, Problem
+from wam.budget.quadratic import relaxed
+from wam.budget.synthetic import random_history, random_problem
+
+
+def dense(problem):
+    everyone = np.arange(len(problem))
+    return problem.covariance.block(everyone, everyone)
+
+
+def enumerate_supports(sigma, mu, k, most):
+    """The optimum is the best of the stationary points, over all sets of sites, that have no negative share."""
+    best, best_shares = np.inf, None
+    for size in range(1, most + 1):
+        sets = np.array(list(combinations(range(len(mu)), size)))
+        blocks = sigma[sets[:, :, None], sets[:, None, :]]
+        system = np.pad(blocks, ((0, 0), (0, 1), (0, 1)), constant_values=1.0)
+        system[:, -1, -1] = 0
+        right = np.pad(k * mu[sets], ((0, 0), (0, 1)), constant_values=1.0)
+        x = np.linalg.solve(system, right[..., None])[:, :-1, 0]
+        energy = np.einsum("si,sij,sj->s", x, blocks, x) / 2 - k * (mu[sets] * x).sum(axis=1)
+        energy[(x < 0).any(axis=1)] = np.inf
+        if energy.min() < best:
+            best, best_shares = energy.min(), np.zeros(len(mu))
+            best_shares[sets[energy.argmin()]] = x[energy.argmin()]
+    return best, best_shares
+
+
+def enumerate_faces(sigma, mu, goal, limits):
+    """Each site is out, at a bound or free, and the floor is met exactly or ignored."""
+    best = np.inf
+    for state in map(np.array, product(range(4), repeat=len(mu))):
+        if not 0 < np.count_nonzero(state) <= limits.max_sites:
+            continue
+        free = state == 3
+        for equalities in (1, 2) if goal.floor > -np.inf else (1,):
+            x = np.array([0, limits.min_share, limits.max_share, 0.0])[state]
+            rows = np.array([np.ones(len(mu)), mu])[:equalities]
+            corner = np.zeros((equalities, equalities))
+            system = np.block([[sigma[np.ix_(free, free)], rows[:, free].T], [rows[:, free], corner]])
+            right = np.append((goal.k * mu - sigma @ x)[free], [1, goal.floor][:equalities] - rows @ x)
+            x[free] = np.linalg.lstsq(system, right)[0][: free.sum()]
+            within = (limits.min_share <= x[free]).all() and (x <= limits.max_share).all()
+            if within and abs(x.sum() - 1) < 1e-9 and mu @ x >= goal.floor - 1e-9:
+                best = min(best, x @ sigma @ x / 2 - goal.k * mu @ x)
+    return best
+
+
+@pytest.mark.parametrize("number", [1, 2, 3, 5])
+def test_formulation_1_gives_the_published_or_library_frontier(public_data, number):
+    figures = np.array((public_data / f"orlib/port{number}.txt").read_text().split(), float)
+    count = int(figures[0])
+    mean, deviation = figures[1 : 1 + 2 * count].reshape(-1, 2).T
+    sigma = np.zeros((count, count))
+    for i, j, correlation in figures[1 + 2 * count :].reshape(-1, 3):
+        i, j = int(i) - 1, int(j) - 1
+        sigma[i, j] = sigma[j, i] = correlation * deviation[i] * deviation[j]
+    names = [f"asset {i}" for i in range(count)]
+    table, covariance = pd.DataFrame({"site": names, "mean": mean}), pd.DataFrame(sigma, names, names)
+    published = np.loadtxt(public_data / f"orlib/portef{number}.txt")
+    for floor, variance in published[np.linspace(0, len(published) - 1, 20).astype(int)]:
+        (plan,) = plan_budget(table, direction="benefit", covariance=covariance, min_return=floor).plans
+        assert plan.variance == pytest.approx(variance, rel=1e-4)
+        assert plan.expected_return >= floor - 1e-12
+
+
+def test_two_layers_find_the_optimum_of_100_problems_and_are_within_1_percent_before_the_polish():
+    random = np.random.default_rng(0)
+    for seed in range(100):
+        most = 3 + seed % 3
+        problem, goal = random_problem(random, 15, most)
+        sigma, mu = dense(problem), problem.gain
+        least, optimum = enumerate_supports(sigma, mu, goal.k, most)
+        assert enumerate_supports(sigma, mu, goal.k, most + 1)[0] < least, "the limit must bind"
+
+        shares = Solver("two-layer", seed).solve(problem, goal).shares
+        assert shares == pytest.approx(optimum, abs=1e-7)
+        raw = np.array(machine_plans(problem, goal, "two-layer", seed))
+        energies = [x @ sigma @ x / 2 - goal.k * mu @ x for x in raw]
+        assert min(energies) - least <= 0.01 * (optimum @ sigma @ optimum / 2)
+        for x in (shares, *raw):
+            assert x.min() >= 0
+            assert abs(x.sum() - 1) <= 1e-9
+            assert np.count_nonzero(x) <= most
+
+
+@pytest.mark.parametrize(
+    "limits", [Limits(3, 0.2, 0.45), Limits(5, 0.22, 1), Limits(2), Limits(4, 0.25, 0.25)]
+)
+@pytest.mark.parametrize("formulation", [1, 2])
+def test_every_solver_finds_the_optimum_under_bounds_and_floors(limits, formulation):
+    history = random_history(np.random.default_rng(limits.max_sites), 5)
+    problem = Problem.scaled(history.mean(axis=1), ledoit_wolf(history)[0], limits)
+    goal = Goal(floor=problem.gain_of(problem.richest) - 0.1) if formulation == 1 else Goal(k=0.1)
+    least = enumerate_faces(dense(problem), problem.gain, goal, limits)
+    for name in ("two-layer", "single", "exact"):
+        assert problem.energy(Solver(name).solve(problem, goal).shares, goal) == pytest.approx(
+            least, rel=1e-7
+        )
+
+
+@pytest.mark.parametrize("goal", [Goal(), Goal(k=0.05), Goal(k=1e4), Goal(floor=-0.45)])
+@pytest.mark.parametrize("max_share", [1, 0.02])
+def test_the_factored_solve_agrees_with_the_dense_one(goal, max_share):
+    history = random_history(np.random.default_rng(1), 300)
+    factored = Problem.scaled(history.mean(axis=1), ledoit_wolf(history)[0], Limits(max_share=max_share))
+    matrix = Problem.scaled(factored.gain, Covariance.of_matrix(dense(factored)), factored.limits)
+    assert relaxed(factored, goal).shares == pytest.approx(relaxed(matrix, goal).shares, abs=1e-7)
+
+
+@pytest.mark.parametrize("shape", [(15, 5), (4, 30), (60, 3)])
+def test_ledoit_wolf_agrees_with_scikit_learn(shape):
+    from sklearn.covariance import ledoit_wolf as reference
+
+    history = random_history(np.random.default_rng(2), *shape)
+    covariance, shrinkage = ledoit_wolf(history)
+    matrix, expected = reference(history.T)
+    assert shrinkage == pytest.approx(expected)
+    assert covariance.block(np.arange(shape[0]), np.arange(shape[0])) == pytest.approx(matrix)

@@ -1,0 +1,134 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from wam import WamError, plan_budget
+from wam.budget.convergence import Convergence, compare_machines
+from wam.budget.synthetic import random_history
+
+KS = [0.3, 0.5, 0.7, 1.0]
+YEARS = ["2021", "2022", "2023", "2024", "2025"]
+MEANS = pd.DataFrame({"site": ["a", "b"], "mean": [1.0, 2.0], "channel": ["p", "q"]})
+SIGMA = pd.DataFrame({"site": ["b", "a"], "a": [0.0, 1.0], "b": [4.0, 0.0]})
+
+
+def shares(table, **options):
+    return plan_budget(table, **{"direction": "benefit", "max_sites": 4} | options).to_pandas()
+
+
+def test_the_limit_of_four_binds_at_each_k_and_risk_rises_with_k(history):
+    plans = plan_budget(history, direction="benefit", k=KS, max_sites=4).plans
+    assert all(plan.site_limit_binds for plan in plans)
+    assert (np.diff([[plan.variance, plan.expected_return] for plan in plans], axis=0) > 0).all()
+    unlimited = plan_budget(history, direction="benefit", k=1).plans[0]
+    (just,) = plan_budget(history, direction="benefit", k=1, max_sites=len(unlimited.funded)).plans
+    assert not just.site_limit_binds
+
+
+@pytest.mark.parametrize(
+    ("options", "b"),
+    [
+        # By hand: ½(a² + 4b²) ∓ K(a + 2b) is least at b = (1 ± K)/5.
+        ({"direction": "benefit", "k": 0.5}, 0.3),
+        ({"direction": "cost", "k": 0.5}, 0.1),
+        ({"direction": "benefit", "min_return": 1.7}, 0.7),
+        ({"direction": "cost", "min_return": 1.1}, 0.1),
+        ({"direction": "benefit"}, 0.6),  # the knee of a parabola is half way along it
+        ({"direction": "benefit", "k": 0, "max_sites": 1}, 0),
+        ({"direction": "benefit", "k": 0, "max_sites": 1, "upper_k": 10}, 1),
+    ],
+)
+def test_two_sites_by_hand(options, b):
+    (plan,) = plan_budget(MEANS, covariance=SIGMA, **options).plans
+    assert plan.shares["b"] == pytest.approx(b)
+    assert plan.expected_return == pytest.approx(1 + b)
+    assert plan.variance == pytest.approx((1 - b) ** 2 + 4 * b**2)
+
+
+@pytest.mark.parametrize(("direction", "means"), [("benefit", [0.5, 3]), ("cost", [2, 4 / 3])])
+def test_swings_about_the_mean_scale_benefits_up_and_costs_down(direction, means):
+    wave = np.tile([1.0, -1.0], 20)
+    recording = pd.DataFrame({"time": np.arange(40) / 10, "p": 60 + wave, "q": 60 + 3 * wave})
+    budget = plan_budget(MEANS, covariance=SIGMA, direction=direction, recording=recording, k=0)
+    assert dict(budget.weights) == pytest.approx({"a": 0.5, "b": 1.5})
+    assert budget.sites.mean == pytest.approx(means)
+    assert budget.sites.covariance.diagonal == pytest.approx(np.square(means))
+    assert budget.unweighted.plans[0].shares["b"] == pytest.approx(0.2)
+    assert len(budget.plot().subfigs) == 2
+
+
+def test_order_and_unit_change_nothing(history):
+    shuffled = history.sample(frac=1, random_state=0)[["site", *YEARS[::-1]]]
+    pd.testing.assert_frame_equal(shares(shuffled, k=KS), shares(history, k=KS), check_exact=True)
+    for unit in (1e-7, 1e6):
+        scaled = history.assign(**{year: history[year] * unit for year in YEARS})
+        assert shares(scaled).values == pytest.approx(shares(history).values, abs=1e-9)
+        assert shares(scaled, k=0.3 * unit).values == pytest.approx(shares(history, k=0.3).values, abs=1e-9)
+
+
+def test_totals_are_neither_sites_nor_periods(history):
+    table = history.assign(**{"Total 2021-25": history[YEARS].sum(axis=1), "voltage": 132})
+    table.loc[15] = ["Grand total", "", *table.iloc[:, 2:].sum()]
+    pd.testing.assert_frame_equal(shares(table), shares(history))
+    with pytest.raises(WamError, match="'Gesamt' is the sum of the other rows"):
+        shares(table.replace("Grand total", "Gesamt"))
+
+
+def test_the_frontier_rises_and_no_plan_beats_it(history):
+    budget = plan_budget(history, direction="benefit", k=KS, max_sites=4)
+    frontier = budget.frontier
+    assert (np.diff(frontier.variance) >= -1e-12).all()
+    assert frontier.expected_return[-1] == pytest.approx(history[YEARS].mean(axis=1).max())
+    for plan in budget.plans:
+        assert (
+            frontier.variance[frontier.expected_return <= plan.expected_return].max() <= plan.variance + 1e-9
+        )
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        (None, {"direction": ""}, "never guessed"),
+        (None, {"max_share": 0.2}, "max-share 0.2 needs at least 5 sites.*max-sites is 4"),
+        (None, {"min_share": 0.4, "max_share": 0.45}, "min-share 0.4 allows only 2"),
+        (None, {"min_return": 99}, "min-return 99 is out of reach"),
+        (None, {"k": float("nan")}, "K must be"),
+        (None, {"solver": "exat"}, "Did you mean 'exact'"),
+        (lambda t: t.replace("Substation B", "substation a"), {}, "'substation a' is repeated"),
+        (lambda t: t.assign(**{"2023": t["2023"].mask(t.index == 2)}), {}, "2023.*Substation C.*missing"),
+        (lambda t: t.iloc[:, :4], {}, "at least 3 periods"),
+        (lambda t: t.iloc[[0] * 20_001], {}, "20,001 sites"),
+        (lambda t: MEANS, {"covariance": SIGMA.replace("a", "c")}, "row 'c' is not a site"),
+        (lambda t: MEANS, {"covariance": SIGMA.replace(0.0, 3.0)}, "not positive semidefinite"),
+        (lambda t: MEANS, {"covariance": SIGMA.assign(a=[0.5, 1])}, "symmetric"),
+    ],
+)
+def test_refusals(history, change, options, message):
+    with pytest.raises(WamError, match=message):
+        shares(change(history) if change else history, **options)
+
+
+@given(st.integers(0, 999), st.integers(4, 25), st.integers(4, 8), st.floats(0, 0.25), st.floats(0.25, 1))
+def test_every_plan_keeps_its_limits(seed, sites, most, least, greatest):
+    table = pd.DataFrame(random_history(np.random.default_rng(seed), sites), columns=YEARS)
+    table.insert(0, "site", [f"s{i}" for i in range(sites)])
+    for x in shares(table, k=[0, 1], max_sites=most, min_share=least, max_share=greatest).values.T:
+        assert abs(x.sum() - 1) <= 1e-9
+        assert np.count_nonzero(x) <= most
+        assert max(least - 1e-9, 0) <= x[x != 0].min() <= x.max() <= greatest + 1e-9
+
+
+def test_both_machines_improve_with_more_updates():
+    result = compare_machines(4, sites=8, max_sites=2)
+    assert (result.gaps[:, -1].mean(axis=(1, 2)) < result.gaps[:, 0].mean(axis=(1, 2))).all()
+    assert json.loads(json.dumps(result.to_dict()))["problems"] == 4
+    assert len(result.plot().axes) == 2
+
+
+@pytest.mark.parametrize(("gaps", "verdict"), [((1, 0), "held"), ((0, 1), "not held"), ((0, 0), "undecided")])
+def test_the_verdict_follows_the_gaps(gaps, verdict):
+    assert Convergence(np.multiply.outer(gaps, np.ones((2, 9, 3))), (32, 64), 15, 4, 0).verdict == verdict

@@ -1,0 +1,143 @@
+"""Figures of a budget: its shares, its frontier, and how soon each machine converges."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure, SubFigure
+
+from wam.plot.style import BLUE, COLOURS, GREY, INK, MARKERS, WIDTH_INCHES, literal, series, styled
+
+if TYPE_CHECKING:
+    from wam.budget import Budget, Frontier, Plan
+    from wam.budget.convergence import Convergence
+
+_MOST_BARS = 30
+_PANELS_ACROSS = 4
+_FRONTIER_INCHES = 3.8
+_WITH, _WITHOUT = "With swing weights", "Without weights"
+
+
+@styled
+def plot_budget(budget: Budget) -> Figure:
+    """The shares above the frontier."""
+    heights = [_shares_inches(budget), _FRONTIER_INCHES]
+    figure = Figure(figsize=(WIDTH_INCHES, sum(heights)))
+    top, bottom = (figure.add_subfigure(cell) for cell in figure.add_gridspec(2, height_ratios=heights))
+    _draw_shares(top, budget)
+    _draw_frontiers(bottom, budget)
+    return figure
+
+
+@styled
+def plot_shares(budget: Budget) -> Figure:
+    """A panel for each plan, with and without any weights."""
+    figure = Figure(figsize=(WIDTH_INCHES, _shares_inches(budget)))
+    _draw_shares(figure, budget)
+    return figure
+
+
+@styled
+def plot_frontiers(budget: Budget) -> Figure:
+    """The frontier with the plans marked, with and without any weights."""
+    figure = Figure(figsize=(WIDTH_INCHES, _FRONTIER_INCHES))
+    _draw_frontiers(figure, budget)
+    return figure
+
+
+@styled
+def plot_frontier(frontier: Frontier) -> Figure:
+    figure = Figure(figsize=(WIDTH_INCHES, _FRONTIER_INCHES))
+    _draw_frontier(figure.subplots(), frontier, (), "Efficient frontier")
+    return figure
+
+
+@styled
+def plot_convergence(convergence: Convergence) -> Figure:
+    from wam.budget.convergence import CLOSE
+
+    figure = Figure(figsize=(WIDTH_INCHES, 3.6))
+    gaps, converged = figure.subplots(1, 2, sharex=True)
+    for index, (machine, rows) in enumerate(convergence.to_pandas().groupby("machine")):
+        line = series(index) | {"marker": MARKERS[index], "markersize": 4, "label": f"{machine} machine"}
+        gaps.plot(rows.updates, 100 * rows.gap, **line)
+        gaps.fill_between(rows.updates, 100 * rows.gap_q1, 100 * rows.gap_q3, fc=line["color"], alpha=0.15)
+        converged.plot(rows.updates, 100 * rows.converged, **line)
+    gaps.set_yscale("symlog", linthresh=0.1)
+    gaps.set(title="Median and quartiles", ylabel="Gap (% of the optimum's risk term)", ylim=(0, None))
+    converged.set(title=f"Runs within {CLOSE:.0%}", ylabel="Runs (%)", ylim=(0, 100))
+    for axes in (gaps, converged):
+        axes.set(xscale="log", xlabel="Updates in the run (count)")
+    converged.legend()
+    figure.suptitle(
+        f"Gap to the proven optimum before any polish: {convergence.gaps.shape[2]} synthetic problems,"
+        f" {convergence.max_sites} of {convergence.sites} sites"
+    )
+    return figure
+
+
+def _versions(budget: Budget) -> dict[str, Budget]:
+    return {_WITH: budget, _WITHOUT: budget.unweighted} if budget.unweighted else {"": budget}
+
+
+def _funded(budget: Budget) -> list[str]:
+    """The sites that any plan funds, the largest share first."""
+    largest = budget.to_pandas().max(axis=1).sort_values(ascending=False, kind="stable")
+    return list(largest.index[largest > 0])
+
+
+def _grid(budget: Budget) -> tuple[int, int]:
+    return -(-len(budget.plans) // _PANELS_ACROSS), min(len(budget.plans), _PANELS_ACROSS)
+
+
+def _shares_inches(budget: Budget) -> float:
+    return 0.7 + _grid(budget)[0] * (0.8 + 0.28 * min(len(_funded(budget)), _MOST_BARS))
+
+
+def _draw_shares(figure: Figure | SubFigure, budget: Budget) -> None:
+    funded, versions = _funded(budget), _versions(budget)
+    shown = funded[:_MOST_BARS]
+    panels = figure.subplots(*_grid(budget), sharex=True, sharey=True, squeeze=False).ravel()
+    height = 0.8 / len(versions)
+    for index, axes in enumerate(panels[: len(budget.plans)]):
+        for place, (name, version) in enumerate(versions.items()):
+            percents = [100 * version.plans[index].shares[site] for site in shown]
+            look = {"fc": "white", "ec": INK, "hatch": "////"} if name == _WITHOUT else {"fc": BLUE}
+            rows = np.arange(len(shown)) - 0.4 + height * (place + 0.5)
+            bars = axes.barh(rows, percents, height, label=name, linewidth=0.5, **look)
+            axes.bar_label(bars, [f"{p:.3g}" if p else "" for p in percents], padding=2, fontsize=7)
+        axes.set(
+            title=budget.plans[index].label, xlabel="Share of the budget (%)", axisbelow=True, xmargin=0.2
+        )
+        axes.grid(axis="y", visible=False)
+    for axes in panels[len(budget.plans) :]:
+        axes.remove()
+    labels = [literal(site if len(site) <= 30 else f"{site[:18]}…{site[-11:]}") for site in shown]
+    panels[0].set_yticks(range(len(shown)), labels)
+    panels[0].set_ylim(len(shown) - 0.5, -0.5)
+    if budget.unweighted:
+        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
+    cut = f"; the largest {len(shown)} of {len(funded):,} funded sites" if len(shown) < len(funded) else ""
+    figure.suptitle(f"Shares of the budget (direction: {budget.direction}{cut})")
+
+
+def _draw_frontiers(figure: Figure | SubFigure, budget: Budget) -> None:
+    versions = _versions(budget)
+    panels = figure.subplots(1, len(versions), sharex=True, sharey=True, squeeze=False).ravel()
+    for axes, (name, version) in zip(panels, versions.items(), strict=True):
+        _draw_frontier(axes, version.frontier, version.plans, name)
+    most = budget.limits.max_sites
+    figure.suptitle("Efficient frontier" + (f" with at most {most} sites" if most else ""))
+
+
+def _draw_frontier(axes: Axes, frontier: Frontier, plans: Sequence[Plan], title: str) -> None:
+    axes.plot(frontier.variance, frontier.expected_return, color=GREY, marker=".", ms=3, label="Frontier")
+    for index, plan in enumerate(plans):
+        look = {"marker": MARKERS[index % len(MARKERS)], "color": COLOURS[index % len(COLOURS)]}
+        axes.plot(plan.variance, plan.expected_return, ls="", ms=7, mec=INK, label=plan.label, **look)
+    quantity = "return" if frontier.direction == "benefit" else "cost"
+    axes.set(title=title, xlabel="Variance (table's unit²)", ylabel=f"Expected {quantity} (table's unit)")
+    axes.legend(loc="lower right" if frontier.direction == "benefit" else "upper right")
