@@ -31,9 +31,19 @@ def check_output(path: PathLike, suffixes: Collection[str], inputs: Iterable[Pat
         raise WamError(f"{target}: this is a folder. Name a file to write.")
     if target.exists() and any(s and Path(s).exists() and target.samefile(s) for s in inputs):
         raise WamError(f"{target}: this is also an input, and would be lost. Choose another output name.")
+    check_folder(target.parent)
     if suffixes and target.suffix.lower() not in suffixes:
         raise WamError(f"{target}: the name must end in one of {listing(suffixes)}.")
     return target
+
+
+def check_folder(path: PathLike) -> None:
+    """Refuse, before any work is done, a folder for results that could not be made or written to."""
+    nearest = next(place for place in (Path(path), *Path(path).absolute().parents) if place.exists())
+    if not nearest.is_dir():
+        raise WamError(f"{nearest}: this is a file. Name a folder for the results.")
+    if not os.access(nearest, os.W_OK):
+        raise WamError(f"{nearest}: this folder cannot be written to. Choose another.")
 
 
 @contextmanager

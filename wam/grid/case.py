@@ -44,6 +44,17 @@ class Case:
     def hash(self) -> str:
         return content_hash(self.records)
 
+    @property
+    def is_two_area(self) -> bool:
+        """Whether the network is the bundled one, whatever its loads and controllers."""
+        bundled = read_records(case_file("kundur"))
+        return all(self.records.get(model) == bundled[model] for model in ("Bus", "Line", "Shunt"))
+
+    def require_trust(self) -> None:
+        """Refuse a case whose simulation would mislead."""
+        if not self.stable:
+            raise WamError(f"{self.name}: the operating point is unstable. `wam check` shows its modes.")
+
     def to_dict(self) -> dict[str, Any]:
         modes = [
             {

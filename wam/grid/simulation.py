@@ -18,14 +18,13 @@ _INSTANT = 1e-7
 
 
 def simulate(case: Case, experiment: Experiment, progress: Progress = silent) -> Recording:
-    if not case.stable:
-        raise WamError(f"{case.name}: the operating point is unstable. `wam check` shows its modes.")
+    case.require_trust()
     with quiet_andes():
         system = build_system(case.records, case.name, progress)
         solve_power_flow(system, case.name)
         initialise(system, case.name)
         config = system.TDS.config
-        config.tol, config.linesearch, config.honest, config.max_iter = 1e-6, 0, 1, 30
+        config.tol, config.linesearch, config.max_iter = 1e-6, 0, 30
 
         speeds = speed_addresses(system)
         exciters = {

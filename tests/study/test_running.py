@@ -1,0 +1,66 @@
+import json
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wam
+from wam.identify.paper import run_case_ii
+from wam.study.reproduction import case_ii_records
+
+pytestmark = pytest.mark.xdist_group("study")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("study")
+    scenario = wam.init_study(folder)[0]
+    text = re.sub(r"duration = \d+", "duration = 12", scenario.read_text())
+    scenario.write_text(re.sub('title = ".*"', 'title = "<script>alert(1)</script>"', text))
+    wam.run_study(scenario, folder / "out")
+    return folder / "out"
+
+
+def test_the_report_stands_alone_and_keeps_text_as_text(folder):
+    page = (folder / "report.html").read_text(encoding="utf-8")
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert all(link.startswith(("data:", "#")) for link in re.findall(r'(?:src|href)="(.*?)"', page))
+    assert page.count("<img") == len(list((folder / "figures").iterdir()))
+    assert re.findall("<h2>(.*?)</h2>", page) == [
+        "Findings",
+        "Grid and datasets",
+        "Speed prediction",
+        "Maintenance budget",
+        "Settings, seeds and versions",
+    ]
+    assert "synthetic" in page
+    assert "own modelling choice" in page
+
+
+def test_the_scores_follow_from_the_saved_model_and_record(folder):
+    test = pd.read_csv(folder / "testing.csv")
+    predicted = wam.predict(folder / "pso-qi.npz", folder / "testing.csv")["dw_G2"]
+    scores = pd.read_csv(folder / "scores.csv").query("horizon == 'one step' and output == 'dw_G2'")
+    own = scores.query("predictor == 'PSO-QI' and stage == 'step 2'").iloc[0]
+    actual = test["dw_G2"].to_numpy()
+    rows = slice(-own["samples"], None)
+    assert own["rmse"] == pytest.approx(np.sqrt(np.mean((predicted - actual)[rows] ** 2)))
+    repeat = scores.query("predictor == 'Repeat last'").iloc[0]
+    assert repeat["rmse"] == pytest.approx(np.sqrt(np.mean(np.diff(actual)[rows] ** 2)))
+
+
+def test_the_records_differ_in_transfer_and_probing(folder):
+    study = json.loads((folder / "study.json").read_text())
+    assert [case["transfer_mw"] for case in study["cases"].values()] == pytest.approx([510, 458], abs=0.5)
+    training, test = (pd.read_csv(folder / f"{name}.csv") for name in ("training", "testing"))
+    assert not training["dvref_G1"].equals(test["dvref_G1"])
+    assert [plan["k"] for plan in study["budget"]["plans"]] == [0.3, 0.5, 0.7, 1.0]
+    assert all(plan["site_limit_binds"] for plan in study["budget"]["unweighted_plans"])
+
+
+def test_case_ii_reaches_the_papers_figure():
+    case = run_case_ii(*case_ii_records(), seeds=20)
+    assert case.median_mse("pso-qi", step=2) <= 0.0074
+    assert case.median_mse("pso-qi", step=2) < case.median_mse("pso-qi", step=1)

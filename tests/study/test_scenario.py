@@ -1,0 +1,62 @@
+import re
+
+import pytest
+
+import wam
+from wam.study import running
+
+
+@pytest.fixture
+def scenario(tmp_path):
+    return wam.init_study(tmp_path / "study")[0]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("amplitude =", "amplitdue =", r"no key 'grid\.amplitdue'\. Did you mean 'amplitude'"),
+        ("duration = 60", "duraton = 60", r"no key 'grid\.testing\.duraton'\. Did you mean 'duration'"),
+        ("[budget]", "[budgets]", "Did you mean 'budget'"),
+        ("rate = 10", "rate = -10", "rate: must be above 0"),
+        ("rate = 10", 'rate = "fast"', r"'grid\.rate' cannot be 'fast'"),
+        ("rate = 10", "rate = 0,5", r"not valid TOML.*line \d+"),
+        ("bit = 0.2", "bit = 0.25", "bit: 0.25 s is not a whole number of samples"),
+        ("amplitude = 0.05", "amplitude = 0", r"'grid\.amplitude' cannot be 0"),
+        ("duration = 60", "duration = 1", r"\[grid\.testing\]: duration: gives 10 samples"),
+        ("transfer = 458", "transfer = 4580", r"\[grid\.testing\].*no power flow carries 4580 MW"),
+        ('"pso"]', '"sgd"]', r"\[predictor\]: method cannot be 'sgd'"),
+        ("hidden = 15", "hidden = 0", r"\[predictor\]: hidden must be"),
+        ("k = [0.3", "k = [-0.3", r"\[budget\]: K must be"),
+        ("max_sites = 4", "max_sites = 4\nmax_share = 0.2", r"\[budget\].*max.share"),
+        ('direction = "benefit"', "", r"'budget\.direction' is missing"),
+        ("substations.csv", "nowhere.csv", "nowhere.csv: no such file"),
+        ("kundur.json", "nowhere.json", "nowhere.json: no such file"),
+    ],
+)
+def test_a_bad_key_or_value_is_refused_by_name_before_any_work(scenario, monkeypatch, old, new, message):
+    monkeypatch.setattr(running.grid, "simulate", lambda *_: pytest.fail("the work had started"))
+    scenario.write_text(re.sub(re.escape(old) + r"(?!\d)", new, scenario.read_text(), count=1))
+    with pytest.raises(wam.WamError, match=message):
+        wam.run_study(scenario, scenario.parent / "out")
+    assert not (scenario.parent / "out").exists()
+
+
+def test_a_channel_that_the_case_lacks_is_refused(scenario):
+    table = scenario.with_name("substations.csv")
+    table.write_text(table.read_text().replace("dw_G3", "dw_G9", 1))
+    with pytest.raises(wam.WamError, match="names the channel 'dw_G9'"):
+        wam.run_study(scenario)
+
+
+def test_results_never_replace_an_input(scenario):
+    scenario.with_name("substations.csv").rename(scenario.with_name("budget.csv"))
+    scenario.write_text(scenario.read_text().replace("substations.csv", "budget.csv"))
+    with pytest.raises(wam.WamError, match=r"budget\.csv: this is also an input"):
+        wam.run_study(scenario, scenario.parent)
+
+
+def test_init_never_replaces_a_file(scenario):
+    scenario.write_text("mine")
+    with pytest.raises(wam.WamError, match=r"already holds study\.toml"):
+        wam.init_study(scenario.parent)
+    assert scenario.read_text() == "mine"

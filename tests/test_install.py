@@ -1,0 +1,39 @@
+"""wam as a user installs it, away from the checkout."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+SHIPPED = ("wam", "data", "grid_models", "scenarios")
+
+
+def test_a_wheel_holds_every_file_and_runs_a_study_in_an_empty_folder(tmp_path):
+    source, site, work = (tmp_path / name for name in ("source", "site", "work"))
+    for name in SHIPPED:
+        shutil.copytree(ROOT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, source)
+    wanted = {
+        Path("wam" if name == "wam" else f"wam/_{name}", file.relative_to(source / name))
+        for name in SHIPPED
+        for file in (source / name).rglob("*.*")
+    }
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "--target", site, source]
+    subprocess.run(install, check=True, capture_output=True)
+    assert {file.relative_to(site) for file in (site / "wam").rglob("*.*")} == wanted
+
+    def python(*arguments):
+        environment = os.environ | {"PYTHONPATH": str(site)}
+        return subprocess.check_output([sys.executable, *arguments], cwd=work, env=environment, text=True)
+
+    work.mkdir()
+    assert str(site) in python("-c", "import wam.resources as r; print(r.bundled('data', 'README.md'))")
+    python("-m", "wam", "init", ".")
+    scenario = work / "study.toml"
+    scenario.write_text(re.sub(r"duration = \d+", "duration = 10", scenario.read_text()))
+    assert "Report:" in python("-m", "wam", "run", "study.toml")
+    assert (work / "wam-study" / "report.html").stat().st_size > 100_000

@@ -1,0 +1,111 @@
+"""The part of a report that scores the predictors."""
+
+import math
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from wam.identify import Evaluation, SwarmModel
+from wam.identify.evaluation import ARX, REPEAT_LAST
+from wam.plot.fitness import plot_fitness
+from wam.plot.predictions import MOST_OUTPUTS, plot_predictions
+from wam.recording import Recording
+from wam.report.page import Chart, Section, Table
+
+Evaluations = Mapping[str, Mapping[str, Evaluation]]
+"""By method, and then by stage of training."""
+
+_SECONDS_DRAWN = 20
+
+
+def predictor_section(models: Sequence[SwarmModel], evaluations: Evaluations, test: Recording) -> Section:
+    lead = models[0]
+    final = [*evaluations[lead.method].values()][-1]
+    outputs = final.outputs[:MOST_OUTPUTS]
+    blocks: list[str | Table | Chart] = [
+        f"The predictor is a simultaneous recurrent network (SRN) of shape {lead.forecaster.shape}. A particle "
+        "swarm trains it in two steps: first all its weights, then each generator's own output weights. "
+        "PSO-QI is the swarm with quantum infusion. Every score is from the test record, which no model saw.",
+        "Two baselines stand beside it. One repeats the last sample. The other is a linear model (ARX), tuned "
+        "for each horizon on held-out training data. NMSE is the mean squared error over the signal's "
+        "variance: 0 is perfect, and 1 is no better than the signal's mean. " + " ".join(final.notes),
+        _by_horizon(evaluations, final),
+        Chart("scores", f"Each generator's error for {final.model} and the baselines.", final.plot),
+        Chart(
+            "predictions",
+            "Actual and predicted speeds after each step of learning, at the start of the test record. "
+            "The errors in the titles are for the whole record.",
+            partial(plot_predictions, models, test, outputs=outputs, seconds=_SECONDS_DRAWN),
+        ),
+        _by_generator(evaluations, final),
+        Chart("fitness", "The training error of the swarm's best particle.", partial(plot_fitness, models)),
+    ]
+    return Section("Speed prediction", blocks, [*_against_baselines(final), _two_steps(evaluations)])
+
+
+def _against_baselines(final: Evaluation) -> list[str]:
+    findings = []
+    for horizon in final.horizons[:2]:
+        own, last, linear = (final.mean("nmse", horizon, name) for name in final.predictors)
+        when = "One step ahead" if horizon == final.horizons[0] else f"Predicting {horizon}"
+        findings.append(
+            f"{when}, the SRN trained by {final.model} has an NMSE of {_figure(own)}. That is "
+            f"{_compared(own, last)} repeating the last sample ({_figure(last)}) and "
+            f"{_compared(own, linear)} a tuned linear model ({_figure(linear)})."
+        )
+    return findings
+
+
+def _two_steps(evaluations: Evaluations) -> str:
+    parts = []
+    for stages in evaluations.values():
+        first, last = next(iter(stages.values())), [*stages.values()][-1]
+        change = last.mean() / first.mean() - 1
+        parts.append(f"{'raises' if change > 0 else 'cuts'} it by {abs(change):.0%} with {last.model}")
+    return (
+        f"On the one-step test error, the second step of learning {' and '.join(parts)}. This is one seed: "
+        "the command wam reproduce compares the methods over many."
+    )
+
+
+def _compared(own: float, other: float) -> str:
+    low, high = sorted((own, other))
+    ratio = high / low if low else math.inf
+    if ratio < 1.1:
+        return "about level with"
+    return f"{f'{ratio:.1f} times ' if ratio < math.inf else ''}{'better' if own < other else 'worse'} than"
+
+
+def _figure(value: float) -> str:
+    return f"{value:#.3g}" if math.isfinite(value) else "diverged" if value > 0 else "–"
+
+
+def _contenders(evaluations: Evaluations, final: Evaluation) -> list[tuple[str, Evaluation, str]]:
+    """A table's rows: their label, where their scores are, and their name there."""
+    rows = [
+        (f"SRN, {scores.model}, {stage}", scores, scores.model)
+        for stages in evaluations.values()
+        for stage, scores in stages.items()
+    ]
+    return [*rows, ("Repeat the last sample", final, REPEAT_LAST), ("Tuned linear model (ARX)", final, ARX)]
+
+
+def _by_horizon(evaluations: Evaluations, final: Evaluation) -> Table:
+    rows = [
+        (label, *(_figure(scores.mean("nmse", horizon, name)) for horizon in final.horizons))
+        for label, scores, name in _contenders(evaluations, final)
+    ]
+    header = ("Predictor", *(horizon.capitalize() for horizon in final.horizons))
+    return Table("NMSE, averaged over the generators. Lower is better.", header, rows)
+
+
+def _by_generator(evaluations: Evaluations, final: Evaluation) -> Table:
+    contenders = _contenders(evaluations, final)
+    columns = [
+        [score.scaled_mse for score in scores.select(predictor=name)] for _, scores, name in contenders
+    ]
+    rows = [(output, *(_figure(column[i]) for column in columns)) for i, output in enumerate(final.outputs)]
+    rows.append(
+        ("Mean", *(_figure(scores.mean("scaled_mse", predictor=name)) for _, scores, name in contenders))
+    )
+    caption = "One-step mean squared error, with each speed divided by its largest magnitude in training."
+    return Table(caption, ("Generator", *(label for label, _, _ in contenders)), rows)

@@ -1,0 +1,128 @@
+"""What a study found, and the files that hold it."""
+
+from __future__ import annotations
+
+import json
+import platform
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wam import __version__, identify
+from wam.budget import Budget
+from wam.files import PathLike, check_output, csv_text, stamp, write_text
+from wam.grid import Case
+from wam.progress import Progress, silent
+from wam.recording import Recording
+from wam.study.scenario import PURPOSES, ScenarioFile
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from wam.report import Page
+
+FORMAT_VERSION = 1
+_LIBRARIES = ("andes", "numpy", "scipy", "numba", "pandas", "scikit-learn", "daqp", "matplotlib")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """Made by `run_study`."""
+
+    scenario: ScenarioFile
+    cases: Mapping[str, Case]
+    recordings: Mapping[str, Recording]
+    models: tuple[identify.SwarmModel, ...]
+    budget: Budget | None
+
+    def __repr__(self) -> str:
+        return f"<Study: {self.scenario.settings.title}>"
+
+    @cached_property
+    def evaluations(self) -> dict[str, dict[str, identify.Evaluation]]:
+        """The scores on the test record, by method and then by stage of training."""
+        test = self.recordings["testing"]
+        return {
+            model.method: {name: identify.evaluate(stage, test) for name, stage in model.stages().items()}
+            for model in self.models
+        }
+
+    @cached_property
+    def page(self) -> Page:
+        from wam.study.write_up import write_up
+
+        return write_up(self)
+
+    @property
+    def findings(self) -> tuple[str, ...]:
+        return self.page.findings
+
+    @property
+    def versions(self) -> dict[str, str]:
+        own = {"wam": __version__, "Python": platform.python_version()}
+        return own | {name: version(name) for name in _LIBRARIES}
+
+    def to_pandas(self) -> pd.DataFrame:
+        """Every score on the test record: a row for each predictor, stage, horizon and output."""
+        import pandas as pd
+
+        parts = []
+        for stages in self.evaluations.values():
+            for stage, evaluation in stages.items():
+                scores = evaluation.to_pandas()
+                own = scores["predictor"] == evaluation.model
+                scores.insert(3, "stage", [stage if is_model else "" for is_model in own])
+                parts.append(scores)
+        return pd.concat(parts).drop_duplicates(
+            ["horizon", "output", "predictor", "stage"], ignore_index=True
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return stamp("study", FORMAT_VERSION) | {
+            "seed": self.scenario.settings.seed,
+            "findings": list(self.findings),
+            "settings": self.scenario.settings.model_dump(),
+            "cases": {purpose: case.to_dict() for purpose, case in self.cases.items()},
+            "recordings": {purpose: dict(recording.origin) for purpose, recording in self.recordings.items()},
+            "scores": {
+                method: {stage: evaluation.to_dict()["scores"] for stage, evaluation in stages.items()}
+                for method, stages in self.evaluations.items()
+            },
+            "budget": self.budget and self.budget.to_dict(),
+            "versions": self.versions,
+        }
+
+    def plot(self) -> Figure:
+        """The first model's predictions of the test record."""
+        from wam.plot.predictions import plot_predictions
+
+        return plot_predictions(self.models[:1], self.recordings["testing"])
+
+    def save(self, folder: PathLike, progress: Progress = silent) -> Path:
+        """Write the report, its figures, the records, the models and the tables. Returns the report's path."""
+        files = output_files(self.scenario, folder)
+        self.page.save(files["report"], figures=Path(folder, "figures"), progress=progress)
+        for purpose, recording in self.recordings.items():
+            recording.save(files[purpose])
+        for model in self.models:
+            model.save(files[model.method])
+        if self.budget:
+            self.budget.save(files["budget"])
+        scores = self.to_pandas()
+        scores["output"] = scores["output"].map(csv_text)
+        write_text(files["scores"], scores.to_csv(index=False, lineterminator="\n"))
+        write_text(files["study"], json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
+        return files["report"]
+
+
+def output_files(scenario: ScenarioFile, folder: PathLike) -> dict[str, Path]:
+    """Where each result will go, once it is sure that none would replace an input."""
+    settings = scenario.settings
+    names = ["report.html", "study.json", "scores.csv", *["budget.csv"] * bool(settings.budget)]
+    names += [f"{purpose}.{settings.grid.format}" for purpose in PURPOSES]
+    names += [f"{method}.npz" for method in settings.predictor.methods]
+    return {Path(name).stem: check_output(Path(folder, name), (), scenario.inputs) for name in names}

@@ -1,0 +1,74 @@
+"""The stages of a study, in order."""
+
+from wam import budget, grid, identify
+from wam.api.budget import plan_budget
+from wam.errors import WamError, suggestion
+from wam.files import PathLike
+from wam.progress import Progress, silent
+from wam.recording import Recording
+from wam.study.results import Study, output_files
+from wam.study.scenario import PURPOSES, ScenarioFile
+
+
+def run_study(
+    scenario: PathLike | None = None, out: PathLike | None = None, progress: Progress = silent
+) -> Study:
+    """Run a scenario file, or the bundled two-area study. With `out`, write the results into that folder."""
+    file = ScenarioFile(scenario)
+    if out is not None:
+        output_files(file, out)
+    trial = _try_budget(file, progress)
+    cases: dict[str, grid.Case] = {}
+    for purpose in PURPOSES:
+        with file.blaming(f"grid.{purpose}"):
+            cases[purpose] = grid.load_case(
+                file.case, transfer=file.dataset(purpose).transfer, progress=progress
+            )
+            cases[purpose].require_trust()
+    if trial:
+        _check_channels(file, trial.sites, cases["training"])
+
+    recordings: dict[str, Recording] = {
+        purpose: grid.simulate(cases[purpose], file.experiment(purpose), progress) for purpose in PURPOSES
+    }
+    models = tuple(
+        identify.train([recordings["training"]], progress=progress, **file.training(method))
+        for method in dict.fromkeys(file.settings.predictor.methods)
+    )
+    plans = None
+    if section := file.settings.budget:
+        with file.blaming("budget"):
+            weights = recordings["training"] if section.weigh_by_swing else None
+            plans = plan_budget(**file.planning(), recording=weights, progress=progress)
+
+    study = Study(file, cases, recordings, models, plans)
+    if out is not None:
+        study.save(out, progress)
+    return study
+
+
+def _try_budget(file: ScenarioFile, progress: Progress) -> budget.Budget | None:
+    """Plan without the recording, so that a bad table or limit is refused before the long work."""
+    if (section := file.settings.budget) is None:
+        return None
+    arguments = file.planning()
+    if section.weigh_by_swing:  # The weights move what a floor can reach.
+        arguments["min_return"] = None
+    progress("Checking the budget", 0, 1)
+    with file.blaming("budget"):
+        trial = plan_budget(**arguments)
+    progress("Checking the budget", 1, 1)
+    return trial if section.weigh_by_swing else None
+
+
+def _check_channels(file: ScenarioFile, sites: budget.Sites, case: grid.Case) -> None:
+    recorded = [f"dw_{machine}" for machine in case.machines]
+    with file.blaming("budget"):
+        if not any(sites.channels):
+            raise WamError(f"weigh_by_swing: {sites.source} names no channel. Add a 'channel' column.")
+        for site, channel in zip(sites.names, sites.channels, strict=True):
+            if channel and channel.casefold() not in map(str.casefold, recorded):
+                raise WamError(
+                    f"{sites.source}: {site} names the channel '{channel}', which is not a speed of this case. "
+                    + suggestion(channel, recorded)
+                )

@@ -1,0 +1,169 @@
+"""The scenario file: its keys, and every check that needs no work."""
+
+import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from wam import budget, grid, identify
+from wam.errors import WamError, suggestion
+from wam.files import PathLike, existing_file
+from wam.grid.records import BUNDLED_CASES
+from wam.identify.training import FEWEST_SAMPLES
+from wam.resources import bundled
+
+BUNDLED_SCENARIO = bundled("scenarios", "two_area.toml")
+BUNDLED_TABLE = "substations"
+
+Purpose = Literal["training", "testing"]
+PURPOSES: tuple[Purpose, ...] = ("training", "testing")
+
+_AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
+
+
+class _Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+
+
+class Dataset(_Section):
+    transfer: float | None = None
+    duration: float
+
+
+class GridSection(_Section):
+    case: str
+    rate: float = grid.Experiment.rate
+    amplitude: float = Field(grid.Experiment.amplitude, gt=0)
+    bit: float = grid.Experiment.bit
+    step: float = grid.Experiment.step
+    format: Annotated[Literal["csv", "parquet"], _AnyCase] = "csv"
+    training: Dataset
+    testing: Dataset
+
+
+class PredictorSection(_Section):
+    methods: Annotated[list[Annotated[str, _AnyCase]], _OneOrMore] = Field(
+        default=["pso-qi", "pso"], min_length=1
+    )
+    hidden: int = identify.Settings.hidden
+    recurrences: int = identify.Settings.recurrences
+    particles: int = identify.Settings.particles
+    iterations: int = identify.Settings.iterations
+    output_iterations: int = identify.Settings.output_iterations
+    context: Annotated[str, _AnyCase] = identify.Settings.context
+    bias: bool = identify.Settings.bias
+
+
+class BudgetSection(_Section):
+    table: str
+    direction: Annotated[Literal["benefit", "cost"], _AnyCase]
+    k: Annotated[list[float], _OneOrMore] = []
+    min_return: float | None = None
+    upper_k: float | None = None
+    max_sites: int | None = None
+    min_share: float = 0.0
+    max_share: float = 1.0
+    solver: Annotated[budget.SolverName, _AnyCase] = "two-layer"
+    weigh_by_swing: bool = False
+
+
+class Scenario(_Section):
+    title: str = "Wide-area monitoring study"
+    seed: int = Field(0, ge=0, lt=2**62)
+    grid: GridSection
+    predictor: PredictorSection = PredictorSection()
+    budget: BudgetSection | None = None
+
+
+class ScenarioFile:
+    """A scenario, and what its sections mean to the parts that do the work."""
+
+    def __init__(self, path: PathLike | None = None) -> None:
+        self.path = BUNDLED_SCENARIO if path is None else existing_file(path)
+        self.settings = _parse(self.path)
+        for purpose in PURPOSES:
+            with self.blaming(f"grid.{purpose}"):
+                if (samples := self.experiment(purpose).samples) < FEWEST_SAMPLES:
+                    raise WamError(f"duration: gives {samples} samples, and a study needs {FEWEST_SAMPLES}.")
+        with self.blaming("predictor"):
+            for method in self.settings.predictor.methods:
+                identify.Settings(**self.training(method))
+
+    @contextmanager
+    def blaming(self, section: str) -> Iterator[None]:
+        """Say which section of the file an error comes from."""
+        try:
+            yield
+        except WamError as error:
+            raise WamError(f"{self.path}, [{section}]: {error}") from error
+
+    @property
+    def case(self) -> PathLike:
+        case = self.settings.grid.case
+        return case if case.lower() in BUNDLED_CASES else self.path.parent / case
+
+    @property
+    def table(self) -> Path | None:
+        if self.settings.budget is None:
+            return None
+        table = self.settings.budget.table
+        return bundled("data", f"{table}.csv") if table == BUNDLED_TABLE else self.path.parent / table
+
+    @property
+    def inputs(self) -> list[PathLike | None]:
+        return [self.path, self.case, self.table]
+
+    def dataset(self, purpose: Purpose) -> Dataset:
+        return self.settings.grid.training if purpose == "training" else self.settings.grid.testing
+
+    def experiment(self, purpose: Purpose) -> grid.Experiment:
+        section = self.settings.grid
+        # Two seeds for each study, so that no test record repeats any training record's probing.
+        seed = 2 * self.settings.seed + PURPOSES.index(purpose)
+        shared = section.model_dump(include={"rate", "amplitude", "bit", "step"})
+        return grid.Experiment(duration=self.dataset(purpose).duration, seed=seed, **shared)
+
+    def training(self, method: str) -> dict[str, Any]:
+        shared = self.settings.predictor.model_dump(exclude={"methods"})
+        return shared | {"method": method, "seed": self.settings.seed}
+
+    def planning(self) -> dict[str, Any]:
+        """The arguments of `plan_budget`, but for the recording."""
+        assert self.settings.budget is not None
+        shared = self.settings.budget.model_dump(exclude={"weigh_by_swing"})
+        return shared | {"table": self.table, "seed": self.settings.seed}
+
+
+def _parse(path: Path) -> Scenario:
+    try:
+        return Scenario.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+    except UnicodeDecodeError as error:
+        raise WamError(f"{path}: a scenario must be text in UTF-8. Save it so.") from error
+    except tomllib.TOMLDecodeError as error:
+        raise WamError(f"{path}: not valid TOML: {error}.") from error
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the better clue.
+        problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
+        raise WamError("\n".join(f"{path}: {_explain(problem)}" for problem in problems)) from error
+
+
+def _explain(problem: Any) -> str:
+    keys = [key for key in problem["loc"] if isinstance(key, str)]
+    name = ".".join(keys)
+    if problem["type"] == "missing":
+        return f"'{name}' is missing."
+    if problem["type"] == "model_type":
+        return f"'{name}' must be a section, headed [{name}]."
+    if problem["type"] == "extra_forbidden":
+        sections: dict[str, type[_Section]] = {
+            "grid": GridSection,
+            "predictor": PredictorSection,
+            "budget": BudgetSection,
+        }
+        owner = Scenario if len(keys) == 1 else sections.get(keys[-2], Dataset)
+        return f"there is no key '{name}'. {suggestion(keys[-1], owner.model_fields)}"
+    return f"'{name}' cannot be {problem['input']!r}. {problem['msg']}."

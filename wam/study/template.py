@@ -1,0 +1,28 @@
+"""The bundled study as files to edit."""
+
+from pathlib import Path
+
+from wam.errors import WamError, listing
+from wam.files import PathLike, write_text
+from wam.resources import bundled
+from wam.study.scenario import BUNDLED_SCENARIO, BUNDLED_TABLE
+
+
+def init_study(folder: PathLike) -> list[Path]:
+    """Write the scenario, its case and its table into a folder. Returns their paths, the scenario first."""
+    scenario = BUNDLED_SCENARIO.read_text(encoding="utf-8")
+    copies = {}
+    for name, source in (
+        ("kundur", bundled("grid_models", "kundur.json")),
+        (BUNDLED_TABLE, bundled("data", f"{BUNDLED_TABLE}.csv")),
+    ):
+        scenario = scenario.replace(f'"{name}"', f'"{source.name}"')
+        copies[Path(folder, source.name)] = source.read_text(encoding="utf-8")
+    texts = {Path(folder, "study.toml"): scenario} | copies
+    if taken := [path.name for path in texts if path.exists()]:
+        raise WamError(
+            f"{folder}: already holds {listing(taken)}, which would be lost. Choose another folder."
+        )
+    for path, text in texts.items():
+        write_text(path, text)
+    return list(texts)

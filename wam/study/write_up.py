@@ -1,0 +1,53 @@
+"""A study as a page: the findings, each stage, and then how to repeat it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from wam.report import Page, Section, Table
+from wam.report.budget import budget_section
+from wam.report.datasets import datasets_section
+from wam.report.predictor import predictor_section
+
+if TYPE_CHECKING:
+    from wam.study.results import Study
+
+
+def write_up(study: Study) -> Page:
+    settings = study.scenario.settings
+    sections = [
+        datasets_section(study.cases, study.recordings),
+        predictor_section(study.models, study.evaluations, study.recordings["testing"]),
+    ]
+    if study.budget and study.scenario.table:
+        sections.append(budget_section(study.budget, _says_synthetic(study.scenario.table)))
+    rows = [*_flattened(settings.model_dump(exclude_none=True))]
+    rows += [(f"Hash of the {purpose} case", case.hash) for purpose, case in study.cases.items()]
+    tables = [
+        Table(
+            "The scenario. The same settings and versions give the same results.", ("Key", "Value"), rows, 2
+        ),
+        Table("Versions.", ("Program", "Version"), [*study.versions.items()], 2),
+    ]
+    sections.append(Section("Settings, seeds and versions", tables))
+    subtitle = (
+        f"Case {Path(settings.grid.case).name}, seed {settings.seed}. Made with wam {study.versions['wam']}."
+    )
+    return Page(settings.title, subtitle, sections)
+
+
+def _says_synthetic(table: Path) -> bool:
+    """Whether the table's title calls it synthetic, as the bundled one's does."""
+    with table.open("rb") as file:
+        return b"synthetic" in file.readline().lower()
+
+
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value if isinstance(value, str) else json.dumps(value)
