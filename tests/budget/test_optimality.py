@@ -21,7 +21,7 @@ def dense(problem):
 
 
 def enumerate_supports(sigma, mu, k, most):
-    """The optimum is the best of the stationary points, over all sets of sites, that have no negative share."""
+    """The optimum is the best stationary point, over all sets of sites, with no negative share."""
     best, best_shares = np.inf, None
     for size in range(1, most + 1):
         sets = np.array(list(combinations(range(len(mu)), size)))

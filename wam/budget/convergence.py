@@ -58,7 +58,7 @@ class Convergence:
 
     @property
     def lead(self) -> tuple[float, float, float]:
-        """By how much more of its runs the two-layer machine converges, over all lengths; and a 95% interval."""
+        """The two-layer machine's lead in the part of runs that converge, and its 95% interval."""
         single, two_layer = (self.gaps <= CLOSE).mean(axis=(1, 3))
         leads = two_layer - single
         resampled = np.random.default_rng(self.seed).choice(leads, (_RESAMPLES, len(leads))).mean(axis=1)
@@ -112,7 +112,7 @@ class Convergence:
         }
 
     def to_pandas(self) -> pd.DataFrame:
-        """For each machine and number of updates: the gap's quartiles, and the part of runs that converged."""
+        """By machine and number of updates: the gap's quartiles, and the part of runs that converged."""
         import pandas as pd
 
         rows = [

@@ -16,7 +16,7 @@ from wam.budget.problem import Goal, Problem
 
 Machine = Literal["two-layer", "single"]
 
-_FEWEST_RUNS, _MOST_RUNS, _WORK = 4, 48, 4_000_000
+_FEWEST_RUNS, _MOST_RUNS, _WORK = 4, 256, 4_000_000
 """Short runs from different starts find the optimum more often than one long run."""
 
 
@@ -70,10 +70,10 @@ def machine_plans(
     """The plans of several runs, before any polish."""
     random = np.random.default_rng(seed)
     most = problem.counts[-1]
-    updates = 500 + 10 * len(problem) * min(most, 10)
+    updates = 200 + 8 * len(problem) * min(most, 10)
     runs = int(np.clip(_WORK // (updates * most), _FEWEST_RUNS, _MOST_RUNS))
     # Hot runs drift to the widest valley of the energy, and cold ones can find a narrow, deeper one.
-    schedules = [Schedule(hot=hot, cold=hot / 100) for hot in np.geomspace(0.02, 2, runs).tolist()]
+    schedules = [Schedule(hot=hot, cold=min(hot / 5, 0.01)) for hot in np.geomspace(0.01, 0.5, runs).tolist()]
     return [
         anneal(problem, goal, machine, random, updates=updates, upper_k=upper_k, schedule=schedule)
         for schedule in schedules

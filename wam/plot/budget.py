@@ -108,7 +108,7 @@ def _draw_shares(figure: Figure | SubFigure, budget: Budget) -> None:
             look = {"fc": "white", "ec": INK, "hatch": "////"} if name == _WITHOUT else {"fc": BLUE}
             rows = np.arange(len(shown)) - 0.4 + height * (place + 0.5)
             bars = axes.barh(rows, percents, height, label=name, linewidth=0.5, **look)
-            axes.bar_label(bars, [f"{p:.3g}" if p else "" for p in percents], padding=2, fontsize=7)
+            axes.bar_label(bars, [f"{p:.1f}" if p else "" for p in percents], padding=2, fontsize=7)
         axes.set(
             title=budget.plans[index].label, xlabel="Share of the budget (%)", axisbelow=True, xmargin=0.2
         )
