@@ -101,8 +101,8 @@ def main():
     run = rng.normal(0, 0.25, (asked.samples + 1, 8))
     square = rng.random((2000, 2000), np.float32)
     peak = 2 * len(square) ** 3 / seconds(lambda: square @ square, repeats=3)
-    print(f"{asked.samples} samples, {asked.iterations} iterations; float32 peak: {peak / 1e9:.0f} GFLOP/s")
-    print("context  pyswarms float64  pyswarms float32       wam  speed-up  share of peak")
+    print(f"{asked.samples} samples, {asked.iterations} iterations; float32 BLAS: {peak / 1e9:.0f} GFLOP/s")
+    print("context  pyswarms float64  pyswarms float32       wam  speed-up  share of BLAS")
     for context in ("carry", "reset"):
         shape = Architecture(8, 15, 4, carry=context == "carry")
         start = rng.uniform(-0.1, 0.1, (PARTICLES, shape.weight_count))

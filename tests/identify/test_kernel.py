@@ -35,7 +35,12 @@ def plain_mse(shape, weights, runs):
 @st.composite
 def shapes(draw):
     outputs = draw(st.integers(1, 7))
-    sizes = (outputs + draw(st.integers(0, 4)), draw(st.integers(1, 17)), outputs, draw(st.integers(1, 4)))
+    sizes = (
+        outputs + draw(st.integers(0, 4)),
+        draw(st.sampled_from([1, 4, 10, 15, 17, 33])),
+        outputs,
+        draw(st.integers(1, 4)),
+    )
     return Architecture(*sizes, draw(st.booleans()), draw(st.booleans()), draw(st.integers(1, 4)))
 
 

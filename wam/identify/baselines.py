@@ -55,8 +55,9 @@ class Arx:
         ]
         rows = max(1, _BATCH_ROWS // steps)
         batches = (windows[first : first + rows] for first in range(0, len(windows), rows))
-        ends: list[Floats] = [self._continue(batch, run.shape[1])[:, -1].copy() for batch in batches]
-        return np.concatenate(ends)
+        ends = [self._continue(batch, run.shape[1])[:, -1].copy() for batch in batches]
+        predictions: Floats = np.concatenate(ends)
+        return predictions
 
     def run_free(self, run: Floats, measured: int) -> Floats:
         return self._continue(run[measured - self.lags :].reshape(1, -1), run.shape[1])[0]

@@ -27,8 +27,11 @@ _SINGLE_PRECISION_TERMS = 64
 _THREAD_WORTH = 1_000_000
 """Weights times samples below which waking a thread costs more than it saves."""
 
+# Nothing here allocates, so numba need not count references (`_nrt`). Inlining keeps the sums in registers.
+_inner = jit(_nrt=False, forceinline=True)
 
-@jit()
+
+@_inner
 def _tanh(x: Any) -> Any:
     """Lambert's continued fraction to seven terms: within 1e-6 of tanh up to ±3, and 1e-4 everywhere."""
     x = clip(x, spread(-4.97), spread(4.97))
@@ -38,7 +41,7 @@ def _tanh(x: Any) -> Any:
     return x * above / fma(below, square, spread(135135.0))
 
 
-@jit()
+@_inner
 def _add_products(sums: Any, weights: Singles, row: int, value: Any) -> Any:
     """Add one source's contribution to the sums of a block of units."""
     return (
@@ -50,7 +53,7 @@ def _add_products(sums: Any, weights: Singles, row: int, value: Any) -> Any:
     )
 
 
-@jit()
+@_inner
 def _load_block(array: Singles, row: int) -> Any:
     return (
         load(array, row),
@@ -61,7 +64,40 @@ def _load_block(array: Singles, row: int) -> Any:
     )
 
 
-@jit(_nrt=False)  # Nothing is allocated, and counting references would cost more than the arithmetic.
+@_inner
+def _activate(scratch: Singles, row: int, sums: Any) -> None:
+    store(scratch, row, _tanh(sums[0]))
+    store(scratch, row + 1, _tanh(sums[1]))
+    store(scratch, row + 2, _tanh(sums[2]))
+    store(scratch, row + 3, _tanh(sums[3]))
+    store(scratch, row + 4, _tanh(sums[4]))
+
+
+@_inner
+def _recur(weights: Singles, b: int, scratch: Singles, old: int, new: int, drive: int, units: int) -> None:
+    """One recurrence, new = tanh(drive + B·old), where `b` is B's first row among the weights."""
+    # Three blocks at once give the processor enough independent sums to stay busy.
+    wide, block_weights = units - units % (3 * _BLOCK), _BLOCK * units
+    for unit in range(0, wide, 3 * _BLOCK):
+        first = _load_block(scratch, drive + unit)
+        second = _load_block(scratch, drive + unit + _BLOCK)
+        third = _load_block(scratch, drive + unit + 2 * _BLOCK)
+        for j in range(units):
+            row, value = b + unit * units + j * _BLOCK, load(scratch, old + j)
+            first = _add_products(first, weights, row, value)
+            second = _add_products(second, weights, row + block_weights, value)
+            third = _add_products(third, weights, row + 2 * block_weights, value)
+        _activate(scratch, new + unit, first)
+        _activate(scratch, new + unit + _BLOCK, second)
+        _activate(scratch, new + unit + 2 * _BLOCK, third)
+    for unit in range(wide, units, _BLOCK):
+        sums = _load_block(scratch, drive + unit)
+        for j in range(units):
+            sums = _add_products(sums, weights, b + unit * units + j * _BLOCK, load(scratch, old + j))
+        _activate(scratch, new + unit, sums)
+
+
+@_inner
 def _add_squared_errors(
     weights: Singles,
     features: Singles,
@@ -91,16 +127,10 @@ def _add_squared_errors(
                     sums = _add_products(sums, weights, unit * sources + j * _BLOCK, spread(features[k, j]))
                 for i in range(_BLOCK):
                     store(scratch, drive + unit + i, sums[i])
-                    if fresh:  # With no context, the first recurrence needs no B·H.
-                        store(scratch, old + unit + i, _tanh(sums[i]))
+                if fresh:  # With no context, the first recurrence needs no B·H.
+                    _activate(scratch, old + unit, sums)
             for _ in range(recurrences - fresh):
-                for unit in range(0, units, _BLOCK):
-                    sums = _load_block(scratch, drive + unit)
-                    row = context_weights + unit * units
-                    for j in range(units):
-                        sums = _add_products(sums, weights, row + j * _BLOCK, load(scratch, old + j))
-                    for i in range(_BLOCK):
-                        store(scratch, new + unit + i, _tanh(sums[i]))
+                _recur(weights, context_weights, scratch, old, new, drive, units)
                 old, new = new, old
             if k < scored:
                 continue
