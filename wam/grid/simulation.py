@@ -62,7 +62,13 @@ def simulate(case: Case, experiment: Experiment, progress: Progress = silent) ->
     channels += [Channel(f"dw_{name}", "pu", "output") for name in speeds]
     origin = {"case": case.name, "case_hash": case.hash, "transfer_mw": case.transfer_mw}
     origin |= asdict(experiment) | {"step": step, "engine": "andes", "andes_version": version("andes")}
-    return Recording(np.hstack([probing, outputs]), tuple(channels), experiment.rate, origin=origin)
+    return Recording(
+        np.hstack([probing, outputs]),
+        tuple(channels),
+        experiment.rate,
+        origin=origin,
+        source=f"{case.name}, simulated",
+    )
 
 
 def _advance(system: System, seconds: float, source: str) -> None:

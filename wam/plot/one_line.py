@@ -138,7 +138,7 @@ def _load_and_shunt(axes: Axes, side: int, bus: int, load_mw: float | None) -> N
 def _monitor(axes: Axes) -> None:
     middle, bottom = _MONITOR_TOP - _MONITOR_HEIGHT / 2, _MONITOR_TOP - _MONITOR_HEIGHT
     _box(axes, 0, middle, 118, _MONITOR_HEIGHT, facecolor="#E6F1F8", edgecolor=BLUE)
-    _text(axes, 0, middle, "Wide-area monitor: simple recurrent network (SRN)", size=10, weight="bold")
+    _text(axes, 0, middle, "Wide-area monitor: simultaneous recurrent network (SRN)", size=10, weight="bold")
     _arrow(axes, (0, bottom), (0, bottom - 5), BLUE, linewidth=1.6)
     predicted = r"$\Delta\hat{\omega}_1(k+1)\ \ldots\ \Delta\hat{\omega}_4(k+1)$"
     _text(axes, 0, bottom - 7, f"Predicted speed deviations  {predicted}", size=9)
