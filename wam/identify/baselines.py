@@ -56,11 +56,10 @@ class Arx:
         rows = max(1, _BATCH_ROWS // steps)
         batches = (windows[first : first + rows] for first in range(0, len(windows), rows))
         ends = [self._continue(batch, run.shape[1])[:, -1].copy() for batch in batches]
-        predictions: Floats = np.concatenate(ends)
-        return predictions
+        return np.concatenate(ends)
 
     def run_free(self, run: Floats, measured: int) -> Floats:
-        return self._continue(run[measured - self.lags :].reshape(1, -1), run.shape[1])[0]
+        return self._continue(run[measured - self.lags :].reshape(1, -1), run.shape[1])[0, :]
 
     def _continue(self, windows: Floats, channels: int) -> Floats:
         """The outputs of each flattened window past its first `lags` samples, predicted from those."""
