@@ -100,6 +100,7 @@ def test_the_frontier_rises_and_no_plan_beats_it(history):
         (None, {"solver": "exat"}, "Did you mean 'exact'"),
         (lambda t: t.replace("Substation B", "substation a"), {}, "'substation a' is repeated"),
         (lambda t: t.assign(**{"2023": t["2023"].mask(t.index == 2)}), {}, "2023.*Substation C.*missing"),
+        (lambda t: t.drop(columns="site"), {}, "no column names the sites"),
         (lambda t: t.iloc[:, :4], {}, "at least 3 periods"),
         (lambda t: t.iloc[[0] * 20_001], {}, "20,001 sites"),
         (lambda t: MEANS, {"covariance": SIGMA.replace("a", "c")}, "row 'c' is not a site"),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -57,7 +59,8 @@ def plan_budget(
         from wam.pmu import read_recording
 
         weights = _swing_weights(sites, read_recording(recording, rate=rate))
-    return budget.make_budget(sites, aims, limits, method, weights, progress)
+    files = tuple(given for given in (table, covariance, recording) if isinstance(given, str | os.PathLike))
+    return replace(budget.make_budget(sites, aims, limits, method, weights, progress), inputs=files)
 
 
 def _swing_weights(sites: budget.Sites, recording: Recording) -> Floats:

@@ -47,7 +47,8 @@ class Covariance:
         product: Floats = np.einsum("i,ij->j", shares[funded], self.shared[funded])
         if self.factored:
             product = np.einsum("it,t->i", self.shared, product)
-        return product + self.own * shares
+        product += self.own * shares
+        return product
 
     def variance(self, shares: Floats) -> float:
         return max(float((shares * self.times(shares)).sum()), 0.0)

@@ -23,11 +23,13 @@ def factored_shares(
     prices = np.zeros(len(is_factor))
 
     def shares_at(k: float, at: Floats) -> Floats:
-        return np.clip((k * gain - np.einsum("it,t->i", loads, at)) / own, lower, upper)
+        unbounded: Floats = (k * gain - np.einsum("it,t->i", loads, at)) / own
+        return unbounded.clip(lower, upper)
 
     def imbalance(k: float, at: Floats) -> Floats:
         exposure: Floats = np.einsum("i,it->t", shares_at(k, at), loads)
-        return exposure - np.append(at[:-1], 1.0)
+        exposure -= np.append(at[:-1], 1.0)
+        return exposure
 
     def newton_step(k: float, start: Floats) -> Floats:
         x = shares_at(k, start)

@@ -72,7 +72,14 @@ def _key(name: str) -> str:
 
 
 def _name_column(table: Table) -> int:
-    return next((column for column in map(table.find, _NAME_HEADERS) if column is not None), 0)
+    """The column headed as the names, or else the first that holds anything and is not the channels."""
+    if headed := [column for column in map(table.find, _NAME_HEADERS) if column is not None]:
+        return headed[0]
+    others = (column for column in range(len(table.columns)) if column != table.find("channel"))
+    first = next((column for column in others if any(table.texts(column))), 0)
+    if re.fullmatch(r"\d+|mean", table.columns[first], re.I):
+        raise WamError(f"{table.source}: no column names the sites. Add one headed 'site'.")
+    return first
 
 
 def _site_rows(table: Table, notes: list[str]) -> dict[str, int]:

@@ -91,6 +91,8 @@ class Budget:
     weights: Mapping[str, float] | None = None
     unweighted: Budget | None = None
     """Where sites are weighted, the same plans made without the weights."""
+    inputs: tuple[PathLike, ...] = ()
+    """The files that it was made from, which `save` will not overwrite."""
 
     def __repr__(self) -> str:
         labels = ", ".join(plan.label for plan in self.plans)
@@ -115,7 +117,7 @@ class Budget:
         return pd.DataFrame(columns, index=pd.Index(self.sites.names, name="site"))
 
     def to_dict(self) -> dict[str, Any]:
-        document = stamp("budget", FORMAT_VERSION) | {
+        document: dict[str, Any] = stamp("budget", FORMAT_VERSION) | {
             "direction": self.direction,
             "solver": self.solver.name,
             "seed": self.solver.seed,
@@ -140,7 +142,7 @@ class Budget:
 
     def save(self, path: PathLike) -> None:
         """Write the shares as CSV, everything as JSON, or the figure, as the name ends."""
-        target = check_output(path, SUFFIXES, [self.sites.source])
+        target = check_output(path, SUFFIXES, self.inputs)
         if target.suffix.lower() == ".json":
             write_text(target, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
         elif target.suffix.lower() == ".csv":

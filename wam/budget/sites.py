@@ -59,4 +59,4 @@ class Sites:
     def swing_weights(self, swings: Mapping[str, float]) -> Floats:
         """Each site's channel's swing over the mean of the sites' swings; 1 for a site with no channel."""
         found = np.array([swings[channel] if channel else np.nan for channel in self.channels])
-        return np.nan_to_num(found / np.nanmean(found), nan=1.0)
+        return np.where(np.isnan(found), 1.0, found / np.nanmean(found))

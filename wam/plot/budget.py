@@ -26,7 +26,7 @@ def plot_budget(budget: Budget) -> Figure:
     """The shares above the frontier."""
     heights = [_shares_inches(budget), _FRONTIER_INCHES]
     figure = Figure(figsize=(WIDTH_INCHES, sum(heights)))
-    top, bottom = (figure.add_subfigure(cell) for cell in figure.add_gridspec(2, height_ratios=heights))
+    top, bottom = figure.subfigures(2, height_ratios=heights, squeeze=False).ravel()
     _draw_shares(top, budget)
     _draw_frontiers(bottom, budget)
     return figure
@@ -136,8 +136,8 @@ def _draw_frontiers(figure: Figure | SubFigure, budget: Budget) -> None:
 def _draw_frontier(axes: Axes, frontier: Frontier, plans: Sequence[Plan], title: str) -> None:
     axes.plot(frontier.variance, frontier.expected_return, color=GREY, marker=".", ms=3, label="Frontier")
     for index, plan in enumerate(plans):
-        look = {"marker": MARKERS[index % len(MARKERS)], "color": COLOURS[index % len(COLOURS)]}
-        axes.plot(plan.variance, plan.expected_return, ls="", ms=7, mec=INK, label=plan.label, **look)
+        marker, colour = MARKERS[index % len(MARKERS)], COLOURS[index % len(COLOURS)]
+        axes.plot(plan.variance, plan.expected_return, marker, color=colour, ms=7, mec=INK, label=plan.label)
     quantity = "return" if frontier.direction == "benefit" else "cost"
     axes.set(title=title, xlabel="Variance (table's unit²)", ylabel=f"Expected {quantity} (table's unit)")
     axes.legend(loc="lower right" if frontier.direction == "benefit" else "upper right")
