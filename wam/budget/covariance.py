@@ -44,10 +44,10 @@ class Covariance:
 
     def times(self, shares: Floats) -> Floats:
         funded = np.flatnonzero(shares)
-        product: Floats = np.einsum("i,ij->j", shares[funded], self.shared[funded])
+        common = np.einsum("i,ij->j", shares[funded], self.shared[funded])
         if self.factored:
-            product = np.einsum("it,t->i", self.shared, product)
-        product += self.own * shares
+            common = np.einsum("it,t->i", self.shared, common)
+        product: Floats = common + self.own * shares
         return product
 
     def variance(self, shares: Floats) -> float:
