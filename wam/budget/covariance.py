@@ -31,16 +31,16 @@ class Covariance:
 
     @property
     def diagonal(self) -> Floats:
-        return self.own + ((self.shared**2).sum(axis=1) if self.factored else self.shared.diagonal())
+        common: Floats = (self.shared**2).sum(axis=1) if self.factored else self.shared.diagonal()
+        return self.own + common
 
     def block(self, rows: Ints, columns: Ints) -> Floats:
-        part: Floats
         if self.factored:
             part = np.einsum("it,jt->ij", self.shared[rows], self.shared[columns])
         else:
             part = self.shared[rows[:, None], columns]
-        part += (rows[:, None] == columns) * self.own[columns]
-        return part
+        block: Floats = part + (rows[:, None] == columns) * self.own[columns]
+        return block
 
     def times(self, shares: Floats) -> Floats:
         funded = np.flatnonzero(shares)
