@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 from wam import WamError, plan_budget
 from wam.budget.convergence import Convergence, compare_machines
@@ -133,3 +134,12 @@ def test_both_machines_improve_with_more_updates():
 @pytest.mark.parametrize(("gaps", "verdict"), [((1, 0), "held"), ((0, 1), "not held"), ((0, 0), "undecided")])
 def test_the_verdict_follows_the_gaps(gaps, verdict):
     assert Convergence(np.multiply.outer(gaps, np.ones((2, 9, 3))), (32, 64), 15, 4, 0).verdict == verdict
+
+
+def test_the_number_of_threads_changes_no_plan():
+    table = pd.DataFrame(random_history(np.random.default_rng(3), 300), columns=YEARS)
+    table.insert(0, "site", [f"S{number}" for number in range(300)])
+    with threadpool_limits(1):
+        alone = shares(table, k=KS)
+    with threadpool_limits(4):
+        pd.testing.assert_frame_equal(shares(table, k=KS), alone, check_exact=True)

@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest
 
 from wam.identify import train
-from wam.identify.paper import benchmark_plant, reproduce
+from wam.identify.paper import Reproduction, benchmark_plant, run_case_i, run_case_ii
 from wam.recording import Channel, Recording
 
 
@@ -19,7 +19,7 @@ def records(plant):
 
 @pytest.fixture(scope="module")
 def result(records):
-    return reproduce(*records, seeds=3)
+    return Reproduction((run_case_i(seeds=3), run_case_ii(*records, seeds=3)))
 
 
 def test_the_benchmark_plant_by_hand():

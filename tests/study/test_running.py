@@ -6,8 +6,6 @@ import pandas as pd
 import pytest
 
 import wam
-from wam.identify.paper import run_case_ii
-from wam.study.reproduction import case_ii_records
 
 pytestmark = pytest.mark.xdist_group("study")
 
@@ -58,9 +56,3 @@ def test_the_records_differ_in_transfer_and_probing(folder):
     assert not training["dvref_G1"].equals(test["dvref_G1"])
     assert [plan["k"] for plan in study["budget"]["plans"]] == [0.3, 0.5, 0.7, 1.0]
     assert all(plan["site_limit_binds"] for plan in study["budget"]["unweighted_plans"])
-
-
-def test_case_ii_reaches_the_papers_figure():
-    case = run_case_ii(*case_ii_records(), seeds=20)
-    assert case.median_mse("pso-qi", step=2) <= 0.0074
-    assert case.median_mse("pso-qi", step=2) < case.median_mse("pso-qi", step=1)

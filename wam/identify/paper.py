@@ -167,14 +167,6 @@ class Reproduction:
         return paper_figures(self)
 
 
-def reproduce(
-    training: Recording, test: Recording, *, seeds: int = 20, progress: Progress = silent
-) -> Reproduction:
-    """Run both cases. The recordings are Case II's: the two-area system at 510 MW and at 458 MW."""
-    second = run_case_ii(training, test, seeds=seeds, progress=progress)
-    return Reproduction((run_case_i(seeds=seeds, progress=progress), second))
-
-
 def run_case_i(*, seeds: int = 20, progress: Progress = silent) -> Experiment:
     """The benchmark plant. Each seed draws its own training inputs. The MSE is in the plant's own units."""
     _check(seeds)

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from wam.report import Page
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("andes", "numpy", "scipy", "numba", "pandas", "scikit-learn", "daqp", "matplotlib")
+_LIBRARIES = ("andes", "numpy", "scipy", "numba", "pandas", "daqp", "matplotlib")
 
 
 @dataclass(frozen=True, eq=False, repr=False)

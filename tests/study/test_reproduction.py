@@ -1,0 +1,25 @@
+import json
+
+import numpy as np
+
+from wam.study import reproduction
+
+
+def test_the_papers_are_repeated_and_case_ii_reaches_the_papers_figure(cli, tmp_path, monkeypatch):
+    results = []
+    monkeypatch.setattr(reproduction.Reproduction, "save", lambda self, _: results.append(self))
+    outcome = cli("reproduce", "--json", "--out", tmp_path)
+    monkeypatch.undo()
+
+    case = results[0].srn.experiments[1]
+    assert case.median_mse("pso-qi", step=2) <= 0.0074
+    assert case.median_mse("pso-qi", step=2) < case.median_mse("pso-qi", step=1)
+    document = json.loads(outcome.out)
+    rows = {(r["case"], r["output"], r["method"], r["step"]): r for r in document["table"]}
+    assert (document["seeds"], len(rows)) == (20, 24)
+    assert rows["II", "G4", "pso-qi", 2]["mse"] == np.median(case.mse[:, 1, 1, 3])
+    assert rows["II", "G4", "pso-qi", 2]["paper_mse"] == 0.0105
+
+    results[0].save(tmp_path)
+    assert json.loads((tmp_path / "reproduction.json").read_text()) == document
+    assert len(list(tmp_path.glob("*.png"))) == 8
