@@ -79,3 +79,15 @@ def test_mistakes_get_one_message_and_change_nothing(cli, frame, tmp_path, comma
     assert (outcome.code, outcome.out) == (1, "")
     assert message in outcome.err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_model_replaces_a_model_and_never_a_recording(cli, frame, tmp_path):
+    frame.to_csv("b.csv", index=False)
+    before = (tmp_path / "b.csv").read_bytes()
+    assert "not a model, and would be lost" in cli("train", "a.csv", "-o", "b.csv").err
+    with pytest.raises(wam.WamError, match="would be lost"):
+        wam.load_model("m.npz").save("b.csv")
+    assert (tmp_path / "b.csv").read_bytes() == before
+    for seed in (1, 2):
+        assert cli("train", "a.csv", "--iterations", 1, "--seed", seed, "-o", "mine.model").code == 0
+    assert wam.load_model("mine.model").seed == 2

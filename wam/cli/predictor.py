@@ -36,7 +36,9 @@ def train(
     seed: Seed = 0,
 ) -> None:
     """Train a recurrent network to predict the outputs one sample ahead."""
-    check_output(output, (), recordings)
+    from wam.identify.model_file import check_model_output
+
+    check_model_output(output, recordings)
     with progress_bars() as progress:
         model = wam.train(
             recordings,

@@ -3,7 +3,7 @@
 import json
 import zipfile
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from tokenize import TokenError
@@ -51,6 +51,19 @@ def checked_array(arrays: Mapping[str, Floats], name: str, *shape: int) -> Float
     return frozen(np.ascontiguousarray(array))
 
 
+def check_model_output(path: PathLike, inputs: Iterable[PathLike] = ()) -> Path:
+    """A model may have any name, so a slip such as `-o test.csv` must not cost a recording."""
+    target = check_output(path, (), inputs)
+    if target.suffix.lower() != ".npz" and target.is_file() and target.stat().st_size:
+        try:
+            read_model(target, lambda stored: stored)
+        except WamError as error:
+            raise WamError(
+                f"{target}: this file is not a model, and would be lost. Choose a name that ends in .npz."
+            ) from error
+    return target
+
+
 def write_model(path: PathLike, stored: Stored) -> None:
     header = stamp("model", FORMAT_VERSION) | {
         "method": stored.method,
@@ -64,7 +77,7 @@ def write_model(path: PathLike, stored: Stored) -> None:
     arrays: dict[str, Any] = {name: getattr(stored.signals, name) for name in _SIGNAL_ARRAYS}
     arrays |= {f"arx {horizon}": arx.weights for horizon, arx in stored.arx.items()}
     arrays |= stored.arrays
-    with whole_file(check_output(path, ())) as scratch, scratch.open("wb") as file:
+    with whole_file(check_model_output(path)) as scratch, scratch.open("wb") as file:
         np.savez(file, header=json.dumps(header), **arrays)
 
 
