@@ -1,5 +1,6 @@
 """Files written whole or not at all, never over an input, and stamped with what they are."""
 
+import json
 import os
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -66,6 +67,15 @@ def write_text(path: PathLike, text: str) -> None:
     """Write a UTF-8 file whole."""
     with whole_file(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def json_text(document: Any) -> str:
+    """A result as JSON that any parser reads, so never with NaN."""
+    return json.dumps(document, indent=2, allow_nan=False)
+
+
+def write_json(path: PathLike, document: Any) -> None:
+    write_text(path, json_text(document) + "\n")
 
 
 def csv_text(text: str) -> str:

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -23,6 +24,15 @@ def test_the_direction_is_required_and_printed(cli):
     assert refused.code == 1
     assert "--direction" in refused.err
     assert "Direction: cost" in cli("budget", TABLE, "--direction", "Cost").out
+
+
+def test_the_printed_table_holds_the_plan(cli):
+    arguments = ("budget", TABLE, "--direction", "benefit", "-K", 1, "--max-sites", 4)
+    (plan,) = json.loads(cli(*arguments, "--json").out)["plans"]
+    printed = {
+        site: float(share) / 100 for site, share in re.findall(r"(Substation \w) +(.+)%", cli(*arguments).out)
+    }
+    assert printed == pytest.approx({site: s for site, s in plan["shares"].items() if s}, abs=5e-5)
 
 
 def test_a_saved_name_stays_text(cli, tmp_path):

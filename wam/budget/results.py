@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
@@ -12,7 +11,7 @@ from wam.arrays import Floats
 from wam.budget.problem import Limits
 from wam.budget.sites import Direction, Sites
 from wam.budget.solving import Solver
-from wam.files import PathLike, check_output, csv_text, stamp, write_text
+from wam.files import PathLike, check_output, csv_text, stamp, write_json, write_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +22,7 @@ SUFFIXES = (".csv", ".json", ".png", ".svg", ".pdf")
 
 WEIGHTS_NOTE = (
     "Each site is weighted by the RMS swing of its recorded channel over the mean of those swings."
-    " This link is wam's own modelling choice, and is not in the paper."
+    " This link is wam's own modelling choice, and no part of the published method."
 )
 
 
@@ -144,7 +143,7 @@ class Budget:
         """Write the shares as CSV, everything as JSON, or the figure, as the name ends."""
         target = check_output(path, SUFFIXES, self.inputs)
         if target.suffix.lower() == ".json":
-            write_text(target, json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
+            write_json(target, self.to_dict())
         elif target.suffix.lower() == ".csv":
             table = self.to_pandas().rename(index=csv_text).assign(direction=self.direction)
             write_text(target, table.to_csv(lineterminator="\n"))

@@ -103,22 +103,8 @@ def _print_budget(result: "Budget") -> None:
 
 
 def _print_plans(result: "Budget") -> None:
-    plans, weights = result.plans, result.weights
-    funded = [site for site in result.sites.names if any(plan.shares[site] for plan in plans)]
-    rows = [
-        [f"{site} (weight {weights[site]:.2f})" if weights else site]
-        + [f"{plan.shares[site]:.4f}" if plan.shares[site] else "-" for plan in plans]
-        for site in funded
-    ]
-    expected = "Expected return" if result.direction == "benefit" else "Expected cost"
-    rows += [
-        [""] * (len(plans) + 1),
-        [expected, *(f"{plan.expected_return:.6g}" for plan in plans)],
-        ["Variance", *(f"{plan.variance:.6g}" for plan in plans)],
-        ["Sites funded", *(str(len(plan.funded)) for plan in plans)],
-    ]
-    if most := result.limits.max_sites:
-        rows.append([f"Limit of {most} binds", *("yes" if p.site_limit_binds else "no" for p in plans)])
-    rows.append(["Found by", *("exact solve" if p.proven_optimal else result.solver.name for p in plans)])
+    from wam.report.budget import plans_table
+
+    table = plans_table(result)
     say()
-    print_table(["Site", *(plan.label for plan in plans)], rows)
+    print_table(table.header, table.rows)

@@ -1,12 +1,12 @@
 """What every command prints: results on standard output, progress and notes on standard error."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import typer
 
+from wam.files import json_text
 from wam.progress import Progress
 
 
@@ -21,7 +21,7 @@ def note(text: str) -> None:
 
 
 def print_json(document: Any) -> None:
-    say(json.dumps(document, indent=2, allow_nan=False))
+    say(json_text(document))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]], text_columns: int = 1) -> None:

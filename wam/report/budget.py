@@ -7,25 +7,25 @@ from wam.report.page import Chart, Section, Table
 
 def budget_section(budget: Budget, synthetic: bool) -> Section:
     sites, most = budget.sites, budget.limits.max_sites
-    better = "more" if budget.direction == "benefit" else "less"
+    better, gain = ("more", "− K·return") if budget.direction == "benefit" else ("less", "+ K·cost")
     blocks: list[str | Table | Chart] = [
         ("The history is synthetic: it describes no real substation. " if synthetic else "")
         + f"The table gives a {budget.direction} for {len(sites.names)} sites over {len(sites.periods)} periods, "
         f"so {better} is better. Its covariance is shrunk by Ledoit and Wolf's rule (intensity "
-        f"{sites.shrinkage:.2f}). A plan minimises ½·variance − K·return, so a higher K accepts more risk. "
+        f"{sites.shrinkage:.2f}). A plan minimises ½·variance {gain}, so a higher K accepts more risk. "
         f"The {budget.solver.name} solver chooses the sites"
         + (f", at most {most} of them." if most else "."),
-        "A history this short flatters a plan: its true variance is likely to be higher than shown. "
+        "A short history flatters a plan: its true variance is likely to be higher than shown. "
         + " ".join(sites.notes),
     ]
     if budget.unweighted:
         blocks += [
             WEIGHTS_NOTE,
-            _plans_table(budget, "Shares of the budget, with sites weighted by their channels' swings."),
-            _plans_table(budget.unweighted, "Shares of the budget, without the weights."),
+            plans_table(budget, "Shares of the budget, with sites weighted by their channels' swings."),
+            plans_table(budget.unweighted, "Shares of the budget, without the weights."),
         ]
     else:
-        blocks.append(_plans_table(budget, "Shares of the budget."))
+        blocks.append(plans_table(budget))
     blocks.append(Chart("budget", "The plans, and the frontier of return against risk.", budget.plot))
     return Section("Maintenance budget", blocks, _findings(budget, synthetic))
 
@@ -43,7 +43,7 @@ def _findings(budget: Budget, synthetic: bool) -> list[str]:
     changed = sum(set(a.funded) != set(b.funded) for a, b in pairs)
     return [
         text,
-        f"Weighting sites by their recorded swings, which is wam's own modelling choice, moves up to "
+        "These plans weight sites by their recorded swings, which is wam's own modelling choice. That moves up to "
         f"{moved:.0%} of the budget and changes the funded sites in {changed} of {len(pairs)} plans.",
     ]
 
@@ -54,25 +54,26 @@ def _summary(plan: Plan) -> str:
     return f"funds {shares}: expected {figure} {plan.expected_return:.3g}, variance {plan.variance:.3g}."
 
 
-def _plans_table(budget: Budget, caption: str) -> Table:
+def plans_table(budget: Budget, caption: str = "Shares of the budget.") -> Table:
+    """The plans side by side, for a page or a terminal."""
     plans, weights = budget.plans, budget.weights
     funded = [site for site in budget.sites.names if any(plan.shares[site] for plan in plans)]
     rows = [
         (
             f"{site} (weight {weights[site]:.2f})" if weights else site,
-            *(f"{plan.shares[site]:.1%}" if plan.shares[site] else "–" for plan in plans),
+            *(f"{plan.shares[site]:.2%}" if plan.shares[site] else "-" for plan in plans),
         )
         for site in funded
     ]
     expected = "Expected return" if budget.direction == "benefit" else "Expected cost"
     rows += [
-        (expected, *(f"{plan.expected_return:#.4g}" for plan in plans)),
-        ("Risk (variance)", *(f"{plan.variance:#.4g}" for plan in plans)),
+        (expected, *(f"{plan.expected_return:.6g}" for plan in plans)),
+        ("Risk (variance)", *(f"{plan.variance:.6g}" for plan in plans)),
+        ("Sites funded", *(str(len(plan.funded)) for plan in plans)),
     ]
-    if budget.limits.max_sites:
-        rows.append(
-            ("The limit on sites binds", *("yes" if plan.site_limit_binds else "no" for plan in plans))
-        )
+    if most := budget.limits.max_sites:
+        rows.append((f"Limit of {most} binds", *("yes" if p.site_limit_binds else "no" for p in plans)))
+    rows.append(("Found by", *("exact solve" if p.proven_optimal else budget.solver.name for p in plans)))
     return Table(
         f"{caption} Sites that no plan funds are left out.", ("Site", *(p.label for p in plans)), rows
     )

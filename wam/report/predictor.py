@@ -46,10 +46,15 @@ def _against_baselines(final: Evaluation) -> list[str]:
     findings = []
     for horizon in final.horizons[:2]:
         own, last, linear = (final.mean("nmse", horizon, name) for name in final.predictors)
-        when = "One step ahead" if horizon == final.horizons[0] else f"Predicting {horizon}"
+        # The findings open the page, so the first one has to explain its terms.
+        opening = (
+            f"A recurrent network (SRN), trained by the {final.model} swarm, predicts the generators' speeds one "
+            f"step ahead with a mean squared error of {_figure(own)} of their variance (NMSE)."
+            if horizon == final.horizons[0]
+            else f"Predicting {horizon}, its NMSE is {_figure(own)}."
+        )
         findings.append(
-            f"{when}, the SRN trained by {final.model} has an NMSE of {_figure(own)}. That is "
-            f"{_compared(own, last)} repeating the last sample ({_figure(last)}) and "
+            f"{opening} That is {_compared(own, last)} repeating the last sample ({_figure(last)}) and "
             f"{_compared(own, linear)} a tuned linear model ({_figure(linear)})."
         )
     return findings
@@ -60,9 +65,9 @@ def _two_steps(evaluations: Evaluations) -> str:
     for stages in evaluations.values():
         first, last = next(iter(stages.values())), [*stages.values()][-1]
         change = last.mean() / first.mean() - 1
-        parts.append(f"{'raises' if change > 0 else 'cuts'} it by {abs(change):.0%} with {last.model}")
+        parts.append(f"{'rises' if change > 0 else 'falls'} by {abs(change):.0%} with {last.model}")
     return (
-        f"On the one-step test error, the second step of learning {' and '.join(parts)}. This is one seed: "
+        f"In the second step of learning, the one-step test error {' and '.join(parts)}. This is one seed: "
         "the command wam reproduce compares the methods over many."
     )
 

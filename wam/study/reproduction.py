@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wam.api.grid import simulate
 from wam.budget.convergence import Convergence, compare_machines
-from wam.files import PathLike, stamp, write_text
+from wam.files import PathLike, stamp, write_json
 from wam.identify import paper
 from wam.progress import Progress, silent
 from wam.recording import Recording
@@ -50,7 +49,7 @@ class Reproduction:
         }
         for name, figure in figures.items():
             save_figure(figure, Path(folder, f"{name}.png"))
-        write_text(Path(folder, "reproduction.json"), json.dumps(self.to_dict(), indent=2) + "\n")
+        write_json(Path(folder, "reproduction.json"), self.to_dict())
 
 
 CASE_II = {"training": (510.0, 120.0), "testing": (458.0, 60.0)}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from wam import __version__, identify
 from wam.budget import Budget
-from wam.files import PathLike, check_output, csv_text, stamp, write_text
+from wam.files import PathLike, check_folder, check_output, csv_text, stamp, write_json, write_text
 from wam.grid import Case
 from wam.progress import Progress, silent
 from wam.recording import Recording
@@ -115,12 +114,13 @@ class Study:
         scores = self.to_pandas()
         scores["output"] = scores["output"].map(csv_text)
         write_text(files["scores"], scores.to_csv(index=False, lineterminator="\n"))
-        write_text(files["study"], json.dumps(self.to_dict(), indent=2, allow_nan=False) + "\n")
+        write_json(files["study"], self.to_dict())
         return files["report"]
 
 
 def output_files(scenario: ScenarioFile, folder: PathLike) -> dict[str, Path]:
     """Where each result will go, once it is sure that none would replace an input."""
+    check_folder(Path(folder, "figures"))
     settings = scenario.settings
     names = ["report.html", "study.json", "scores.csv", *["budget.csv"] * bool(settings.budget)]
     names += [f"{purpose}.{settings.grid.format}" for purpose in PURPOSES]
