@@ -9,6 +9,8 @@ from threadpoolctl import threadpool_limits
 
 from wam import WamError, plan_budget
 from wam.budget.convergence import Convergence, compare_machines
+from wam.budget.covariance import Covariance
+from wam.budget.sites import Sites
 from wam.budget.synthetic import random_history
 
 KS = [0.3, 0.5, 0.7, 1.0]
@@ -143,3 +145,30 @@ def test_the_number_of_threads_changes_no_plan():
         alone = shares(table, k=KS)
     with threadpool_limits(4):
         pd.testing.assert_frame_equal(shares(table, k=KS), alone, check_exact=True)
+
+
+def test_names_that_look_alike_are_one_site():
+    means = MEANS.assign(site=["Pe\u0301rez", "North\nyard"])
+    sigma = SIGMA.assign(site=["North yard", "Pérez"]).rename(columns={"a": "Pérez", "b": "North yard"})
+    (plan,) = plan_budget(means, covariance=sigma, direction="benefit", k=0.5).plans
+    assert plan.shares == pytest.approx({"Pérez": 0.7, "North yard": 0.3})
+    with pytest.raises(WamError, match="repeated"):
+        plan_budget(means.assign(site=["Pe\u0301rez", "Pérez"]), covariance=sigma, direction="benefit")
+
+
+def test_a_recording_is_not_taken_for_a_history():
+    speeds = np.random.default_rng(0).normal(size=(20, 4))
+    recording = pd.DataFrame(speeds, columns=[f"dw_G{i}" for i in range(1, 5)])
+    recording.insert(0, "time", np.arange(20) / 10)
+    with pytest.raises(WamError, match="no column names the sites"):
+        plan_budget(recording, direction="cost")
+
+
+@given(st.lists(st.floats(1e-6, 1e6), min_size=2, max_size=2), st.sampled_from(["benefit", "cost"]))
+def test_no_swings_beat_the_bound_on_weighted_figures(swings, direction):
+    means = np.array([1.0, 2.0, 3.0, 2.5])
+    sites = Sites(tuple("abcd"), direction, means, Covariance.of_matrix(np.eye(4)), ("p", "p", "q", ""))
+    weighted = sites.weighted(sites.swing_weights(dict(zip("pq", swings, strict=True))))
+    # By hand: p's weight stays under 3/2, and q's under 3.
+    assert sites.best_under_any_swings() == pytest.approx(9 if direction == "benefit" else 2 / 3)
+    assert (sites.sign * (weighted.mean - sites.best_under_any_swings()) <= 1e-12).all()

@@ -20,6 +20,11 @@ def scenario(tmp_path):
         ("rate = 10", "rate = -10", "rate: must be above 0"),
         ("rate = 10", 'rate = "fast"', r"'grid\.rate' cannot be 'fast'"),
         ("rate = 10", "rate = 0,5", r"not valid TOML.*line \d+"),
+        ("rate = 10", 'rate = "10"', "with no quotes"),
+        ("rate = 10", "rate =\xa010", r"rate =<U\+00A0>10"),
+        ("substations.csv", r"C:\\Users\\sites.csv", "Write a path with /"),
+        ("max_sites = 4", "min_return = 100", r"\[budget\]: min_return 100 is out of reach"),
+        ("max_sites = 4", "min_return = 7\nupper_k = 1", r"\[budget\]: upper-k goes with"),
         ("bit = 0.2", "bit = 0.25", "bit: 0.25 s is not a whole number of samples"),
         ("amplitude = 0.05", "amplitude = 0", r"'grid\.amplitude' cannot be 0"),
         ("duration = 60", "duration = 1", r"\[grid\.testing\]: duration: gives 10 samples"),
@@ -52,6 +57,13 @@ def test_results_never_replace_an_input(scenario):
     scenario.with_name("substations.csv").rename(scenario.with_name("budget.csv"))
     scenario.write_text(scenario.read_text().replace("substations.csv", "budget.csv"))
     with pytest.raises(wam.WamError, match=r"budget\.csv: this is also an input"):
+        wam.run_study(scenario, scenario.parent)
+
+
+def test_a_file_in_the_place_of_the_figures_is_refused_before_any_work(scenario, monkeypatch):
+    monkeypatch.setattr(running.grid, "simulate", lambda *_: pytest.fail("the work had started"))
+    scenario.with_name("figures").touch()
+    with pytest.raises(wam.WamError, match="figures: this is a file"):
         wam.run_study(scenario, scenario.parent)
 
 

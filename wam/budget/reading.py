@@ -1,6 +1,7 @@
 """Site tables: a history for each site, or means with a covariance table."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -67,8 +68,13 @@ def read_moments(table: Table, covariances: Table, direction: Direction) -> Site
     return Sites(names, direction, mean, covariance, channels, source=table.source, notes=tuple(notes))
 
 
+def _tidy(name: str) -> str:
+    """A name on one line, with its accents stored one way, so that names that look alike are alike."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
 def _key(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return _tidy(name).casefold()
 
 
 def _name_column(table: Table) -> int:
@@ -77,14 +83,14 @@ def _name_column(table: Table) -> int:
         return headed[0]
     others = (column for column in range(len(table.columns)) if column != table.find("channel"))
     first = next((column for column in others if any(table.texts(column))), 0)
-    if re.fullmatch(r"\d+|mean", table.columns[first], re.I):
+    if re.fullmatch(r"\d+|mean|time", table.columns[first], re.I):
         raise WamError(f"{table.source}: no column names the sites. Add one headed 'site'.")
     return first
 
 
 def _site_rows(table: Table, notes: list[str]) -> dict[str, int]:
     """Each site's row, in the order of the names."""
-    names = [name.strip() for name in table.texts(_name_column(table))]
+    names = [_tidy(name) for name in table.texts(_name_column(table))]
     summaries = {row for row, name in enumerate(names) if _SUMMARY_ROW.fullmatch(name)}
     if (count := len(names) - len(summaries)) > MOST_SITES:
         raise WamError(f"{table.source}: {count:,} sites, and the limit is {MOST_SITES:,}. Split the table.")

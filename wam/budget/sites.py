@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Literal, cast, get_args
@@ -60,3 +61,12 @@ class Sites:
         """Each site's channel's swing over the mean of the sites' swings; 1 for a site with no channel."""
         found = np.array([swings[channel] if channel else np.nan for channel in self.channels])
         return np.where(np.isnan(found), 1.0, found / np.nanmean(found))
+
+    def best_under_any_swings(self) -> float:
+        """A figure that no weighted plan can better, whatever the recording turns out to hold."""
+        users = Counter(filter(None, self.channels))
+        # A weight is largest when its channel alone swings, and near zero when that channel is still.
+        largest = np.array([users.total() / users[channel] if channel else 1.0 for channel in self.channels])
+        smallest = np.array([1e-100 if channel else 1.0 for channel in self.channels])
+        ends = self.mean * np.array([smallest, largest]) ** self.sign
+        return self.sign * float((self.sign * ends).max())

@@ -31,15 +31,15 @@ def run_study(
     recordings: dict[str, Recording] = {
         purpose: grid.simulate(cases[purpose], file.experiment(purpose), progress) for purpose in PURPOSES
     }
-    models = tuple(
-        identify.train([recordings["training"]], progress=progress, **file.training(method))
-        for method in dict.fromkeys(file.settings.predictor.methods)
-    )
     plans = None
     if section := file.settings.budget:
         with file.blaming("budget"):
             weights = recordings["training"] if section.weigh_by_swing else None
             plans = plan_budget(**file.planning(), recording=weights, progress=progress)
+    models = tuple(
+        identify.train([recordings["training"]], progress=progress, **file.training(method))
+        for method in dict.fromkeys(file.settings.predictor.methods)
+    )
 
     study = Study(file, cases, recordings, models, plans)
     if out is not None:
@@ -57,6 +57,13 @@ def _try_budget(file: ScenarioFile, progress: Progress) -> budget.Budget | None:
     progress("Checking the budget", 0, 1)
     with file.blaming("budget"):
         trial = plan_budget(**arguments)
+        if section.weigh_by_swing and (floor := section.min_return) is not None:
+            budget.Aims(tuple(section.k), floor, section.upper_k)  # Refuses aims that clash.
+            if trial.sites.sign * (floor - (best := trial.sites.best_under_any_swings())) > 0:
+                raise WamError(
+                    f"min_return {floor:g} is out of reach: no weights could give better than {best:.4g}."
+                    " Ask for less."
+                )
     progress("Checking the budget", 1, 1)
     return trial if section.weigh_by_swing else None
 

@@ -1,5 +1,6 @@
 """The scenario file: its keys, and every check that needs no work."""
 
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -140,15 +141,26 @@ class ScenarioFile:
 
 def _parse(path: Path) -> Scenario:
     try:
-        return Scenario.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        text = path.read_text(encoding="utf-8-sig")
+        return Scenario.model_validate(tomllib.loads(text))
     except UnicodeDecodeError as error:
         raise WamError(f"{path}: a scenario must be text in UTF-8. Save it so.") from error
     except tomllib.TOMLDecodeError as error:
-        raise WamError(f"{path}: not valid TOML: {error}.") from error
+        raise WamError(f"{path}: not valid TOML: {error}.{_syntax_hint(text, error)}") from error
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the better clue.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         raise WamError("\n".join(f"{path}: {_explain(problem)}" for problem in problems)) from error
+
+
+def _syntax_hint(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """The line at fault, with any invisible character spelt out."""
+    if not (place := re.search(r"at line (\d+)", str(error))):
+        return ""
+    line = text.split("\n")[int(place[1]) - 1][:120]
+    shown = "".join(mark if mark.isprintable() else f"<U+{ord(mark):04X}>" for mark in line.expandtabs())
+    cure = "Write a path with / in place of \\. " if "\\" in line else ""
+    return f" {cure}The line is: {shown}"
 
 
 def _explain(problem: Any) -> str:
@@ -166,4 +178,6 @@ def _explain(problem: Any) -> str:
         }
         owner = Scenario if len(keys) == 1 else sections.get(keys[-2], Dataset)
         return f"there is no key '{name}'. {suggestion(keys[-1], owner.model_fields)}"
-    return f"'{name}' cannot be {problem['input']!r}. {problem['msg']}."
+    quoted = isinstance(problem["input"], str) and problem["type"] in ("int_type", "float_type", "bool_type")
+    cure = ", with no quotes" if quoted else ""
+    return f"'{name}' cannot be {problem['input']!r}. {problem['msg']}{cure}."

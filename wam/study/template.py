@@ -3,13 +3,14 @@
 from pathlib import Path
 
 from wam.errors import WamError, listing
-from wam.files import PathLike, write_text
+from wam.files import PathLike, check_folder, write_text
 from wam.resources import bundled
 from wam.study.scenario import BUNDLED_SCENARIO, BUNDLED_TABLE
 
 
 def init_study(folder: PathLike) -> list[Path]:
     """Write the scenario, its case and its table into a folder. Returns their paths, the scenario first."""
+    check_folder(folder)
     scenario = BUNDLED_SCENARIO.read_text(encoding="utf-8")
     copies = {}
     for name, source in (
