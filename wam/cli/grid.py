@@ -6,31 +6,10 @@ from typing import Annotated
 import typer
 
 import wam
-from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import AsJson, Seed
+from wam.cli.console import note, progress_bars
+from wam.cli.options import CaseName, Seed, Transfer
 
 commands = typer.Typer()
-
-CaseName = Annotated[str, typer.Argument(metavar="CASE", help="kundur, or a case file.")]
-Transfer = Annotated[float | None, typer.Option(metavar="MW", help="Move load until the ties carry this.")]
-
-
-@commands.command()
-def check(case: CaseName, transfer: Transfer = None, as_json: AsJson = False) -> None:
-    """Solve a case's power flow, and show its stability and modes."""
-    with progress_bars() as progress:
-        checked = wam.load_case(case, transfer=transfer, progress=progress)
-    if as_json:
-        print_json(checked.to_dict())
-        return
-    say(f"{case}: {len(checked.machines)} machines, {'stable' if checked.stable else 'UNSTABLE'}.")
-    if checked.transfer_mw is not None:
-        say(f"Transfer: {checked.transfer_mw:.1f} MW")
-    say()
-    rows = [
-        (mode.describe(), f"{mode.frequency_hz:.3f}", f"{mode.damping_ratio:.1%}") for mode in checked.modes
-    ]
-    print_table(("Mode", "Hz", "Damping"), rows)
 
 
 @commands.command()

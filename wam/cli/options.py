@@ -1,8 +1,11 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from wam.errors import WamError
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
@@ -11,6 +14,28 @@ FileRate = Annotated[
 ]
 Inputs = Annotated[str | None, typer.Option(metavar="A,B", help="Input channels. By default dvref_*.")]
 Outputs = Annotated[str | None, typer.Option(metavar="C,D", help="Output channels. By default dw_*, or all.")]
+CaseName = Annotated[
+    str, typer.Argument(metavar="CASE", help="kundur, a PSS/E raw file, or an ANDES xlsx or json file.")
+]
+Dyr = Annotated[Path | None, typer.Option(metavar="FILE", help="The PSS/E dynamic data of a raw file.")]
+Transfer = Annotated[float | None, typer.Option(metavar="MW", help="Move load until the ties carry this.")]
+Areas = Annotated[
+    str | None, typer.Option(metavar="FROM,TO", help="The transfer's two areas, by number or name.")
+]
+LoadModel = Annotated[
+    str | None,
+    typer.Option(metavar="P[,Q]", help="Loads hold constant impedance, current or power in dynamics."),
+]
+
+
+def split_areas(text: str | None) -> tuple[str, str] | None:
+    """The sending and receiving areas in `--areas FROM,TO`."""
+    names = split_names(text)
+    if names is None:
+        return None
+    if len(names) != 2:
+        raise WamError(f"--areas: name the sending and the receiving area, as in 1,2, not '{text}'.")
+    return names[0], names[1]
 
 
 def split_names(text: str | None) -> list[str] | None:

@@ -2,6 +2,8 @@
 
 from wam.grid.case import Case, load_case
 from wam.grid.experiment import Experiment
+from wam.grid.findings import ALLOWANCES, Finding
+from wam.grid.inventory import Branch, Load, Unit
 from wam.grid.simulation import simulate
 
-__all__ = ["Case", "Experiment", "load_case", "simulate"]
+__all__ = ["ALLOWANCES", "Branch", "Case", "Experiment", "Finding", "Load", "Unit", "load_case", "simulate"]

@@ -4,14 +4,18 @@ from __future__ import annotations
 
 import cmath
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wam.errors import WamError
 from wam.files import PathLike
 from wam.grid.andes_system import System, build_system, initialise, quiet_andes
+from wam.grid.findings import Finding, check_allowances
+from wam.grid.inventory import Branch, Load, Unit, find_branches, find_loads, find_units, in_service
 from wam.grid.operating_point import areas_of, hold_voltages, set_transfer, solve_power_flow, transfer_mw
-from wam.grid.records import Records, case_file, content_hash, read_records, wam_settings
+from wam.grid.records import Idx, Records, case_file, content_hash, read_records, wam_settings
 from wam.grid.small_signal import Mode, Spectrum, find_spectrum
 from wam.progress import Progress, silent
 
@@ -27,10 +31,25 @@ class Case:
     name: str
     transfer_mw: float | None
     """From the first area to the second, where the case has two."""
-    machines: tuple[str, ...]
+    units: tuple[Unit, ...] = field(repr=False)
+    branches: tuple[Branch, ...] = field(repr=False)
+    buses: tuple[Idx, ...] = field(repr=False)
+    loads: tuple[Load, ...] = field(repr=False)
+    files: tuple[Path, ...] = field(repr=False)
+    findings: tuple[Finding, ...] = field(repr=False)
     spectrum: Spectrum = field(repr=False)
     records: Records = field(repr=False)
     """The devices, with the loads as they stand at this operating point."""
+
+    @property
+    def machines(self) -> tuple[str, ...]:
+        """The units that are synchronous machines."""
+        return tuple(unit.name for unit in self.units if unit.machine is not None)
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What was substituted, changed or switched off on loading."""
+        return tuple(finding.text for finding in self.findings if not finding.problem)
 
     @property
     def modes(self) -> tuple[Mode, ...]:
@@ -50,10 +69,16 @@ class Case:
         bundled = read_records(case_file("kundur"))
         return all(self.records.get(model) == bundled[model] for model in ("Bus", "Line", "Shunt"))
 
-    def require_trust(self) -> None:
-        """Refuse a case whose simulation would mislead."""
-        if not self.stable:
-            raise WamError(f"{self.name}: the operating point is unstable. `wam check` shows its modes.")
+    def require_trust(self, allow: Iterable[str] = ()) -> tuple[str, ...]:
+        """Refuse a case whose simulation would mislead. Returns the problems that `allow` waived."""
+        allowed = check_allowances(allow)
+        problems = [finding for finding in self.findings if finding.problem]
+        if stopping := [finding for finding in problems if finding.problem not in allowed]:
+            causes = " ".join(finding.text for finding in stopping)
+            cures = " ".join(dict.fromkeys(finding.cure for finding in stopping))
+            options = " ".join(dict.fromkeys(f"--allow {finding.problem}" for finding in stopping))
+            raise WamError(f"{self.name}: {causes} {cures} To go on regardless, give {options}.")
+        return tuple(finding.text for finding in problems)
 
     def to_dict(self) -> dict[str, Any]:
         modes = [
@@ -88,7 +113,15 @@ class Case:
         return plot_mode_shapes(self.modes)
 
 
-def load_case(case: PathLike, *, transfer: float | None = None, progress: Progress = silent) -> Case:
+def load_case(
+    case: PathLike,
+    *,
+    dyr: PathLike | None = None,
+    transfer: float | None = None,
+    areas: tuple[Idx, Idx] | None = None,
+    load_model: str | None = None,
+    progress: Progress = silent,
+) -> Case:
     """Load `kundur` or a case file, set the transfer (MW) from its first area to its second, and check it."""
     name = str(case)
     records = read_records(case_file(case))
@@ -99,17 +132,21 @@ def load_case(case: PathLike, *, transfer: float | None = None, progress: Progre
     with quiet_andes():
         system = build_system(records, name, progress)
         solve_power_flow(system, name)
-        areas = areas_of(system)
+        pair = areas_of(system)
         if transfer is not None:
-            if len(areas) != 2:
-                raise WamError(f"{name}: a transfer needs two areas, and the case has {len(areas)}.")
-            set_transfer(system, transfer, areas[0], areas[1], name)
+            if len(pair) != 2:
+                raise WamError(f"{name}: a transfer needs two areas, and the case has {len(pair)}.")
+            set_transfer(system, transfer, pair[0], pair[1], name)
             loads = zip(records["PQ"], system.PQ.p0.v.tolist(), strict=True)
             records = records | {"PQ": [row | {"p0": power} for row, power in loads]}
-        carried = transfer_mw(system, *areas) if len(areas) == 2 else None
+        carried = transfer_mw(system, *pair) if len(pair) == 2 else None
+        units = find_units(system, records)
+        buses = tuple(idx for (idx,) in in_service(system.Bus))
+        parts = (units, find_branches(system, records), buses, find_loads(system), (case_file(case),))
         initialise(system, name)
-        speeds = speed_addresses(system)
-        return Case(name, carried, tuple(speeds), find_spectrum(system, speeds), records)
+        spectrum = find_spectrum(system, speed_addresses(system))
+        unstable = Finding("stability", "The operating point is unstable.", "unstable", "See `wam check`.")
+        return Case(name, carried, *parts, () if spectrum.stable else (unstable,), spectrum, records)
 
 
 def speed_addresses(system: System) -> dict[str, int]:

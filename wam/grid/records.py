@@ -9,6 +9,8 @@ from wam.errors import WamError
 from wam.files import PathLike, existing_file
 from wam.resources import bundled
 
+Idx = int | float | str
+"""What ANDES knows a device by."""
 Row = dict[str, Any]
 Records = dict[str, list[Row]]
 

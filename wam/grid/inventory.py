@@ -1,0 +1,113 @@
+"""A case's units, branches and loads, under the names that users give them."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from wam.grid.records import Idx, Records, wam_settings
+
+if TYPE_CHECKING:
+    from wam.grid.andes_system import System
+
+INFINITE_INERTIA = 1e12
+"""The M of an infinite bus, in s."""
+
+
+@dataclass(frozen=True)
+class Unit:
+    """A generating unit in service, with the ANDES idx of each of its parts."""
+
+    name: str
+    bus: Idx
+    static: Idx
+    machine: Idx | None
+    exciter: Idx | None
+    converter: Idx | None
+    infinite: bool
+
+
+@dataclass(frozen=True)
+class Branch:
+    idx: Idx
+    from_bus: Idx
+    to_bus: Idx
+    circuit: str
+    in_service: bool
+
+
+@dataclass(frozen=True)
+class Load:
+    idx: Idx
+    bus: Idx
+    mw: float
+
+
+def in_service(group: Any, *fields: str) -> list[tuple[Any, ...]]:
+    """The idx, and the fields asked for, of each device of an ANDES group or model that is switched on."""
+    models = group.models.values() if hasattr(group, "models") else [group]
+    return [
+        tuple(plain(getattr(model, name).v[i]) for name in ("idx", *fields))
+        for model in models
+        for i in range(model.n)
+        if model.u.v[i] and all(hasattr(model, name) for name in fields)
+    ]
+
+
+def plain(value: Any) -> Any:
+    return value.item() if hasattr(value, "item") else value
+
+
+def label(value: Any) -> str:
+    """A bus number or an ID as it is written: 1, never 1.0."""
+    return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
+
+
+def find_units(system: System, records: Records) -> tuple[Unit, ...]:
+    """Call this before the dynamic models start, since they switch their static generators off."""
+    machines = {gen: idx for idx, gen in in_service(system.SynGen, "gen")}
+    infinite = {idx for idx, inertia in in_service(system.SynGen, "M") if inertia > INFINITE_INERTIA / 1e6}
+    exciters = {syn: idx for idx, syn in in_service(system.Exciter, "syn")}
+    converters = {gen: idx for group in (system.DG, system.RenGen) for idx, gen in in_service(group, "gen")}
+    by_machine = wam_settings(records).get("unit_names") == "machines"
+    live = {idx for (idx,) in in_service(system.Bus)}
+    statics = [row for row in in_service(system.StaticGen, "bus", "subidx") if row[1] in live]
+    ids = _identifiers([(bus, subidx) for _, bus, subidx in statics])
+    units = []
+    for (static, bus, _), identifier in zip(statics, ids, strict=True):
+        machine = machines.get(static)
+        name = str(machine) if by_machine and machine is not None else f"{label(bus)}_{identifier}"
+        parts = (machine, exciters.get(machine), converters.get(static))
+        units.append(Unit(name, bus, static, *parts, machine in infinite))
+    place = {bus: i for i, bus in enumerate(system.Bus.idx.v)}
+    return tuple(sorted(units, key=lambda unit: place[unit.bus]))
+
+
+def find_branches(system: System, records: Records) -> tuple[Branch, ...]:
+    line = system.Line
+    ends = [(plain(a), plain(b)) for a, b in zip(line.bus1.v, line.bus2.v, strict=True)]
+    given = {row["idx"]: row["circuit"] for row in records.get("_circuits", ())}
+    circuits = _identifiers([(frozenset(e), given.get(idx)) for e, idx in zip(ends, line.idx.v, strict=True)])
+    return tuple(
+        Branch(plain(idx), *buses, circuit, bool(on))
+        for idx, buses, circuit, on in zip(line.idx.v, ends, circuits, line.u.v, strict=True)
+    )
+
+
+def find_loads(system: System) -> tuple[Load, ...]:
+    mva = float(system.config.mva)
+    return tuple(Load(idx, bus, power * mva) for idx, bus, power in in_service(system.PQ, "bus", "p0"))
+
+
+def _identifiers(devices: list[tuple[Any, Any]]) -> list[str]:
+    """For (place, ID) pairs: the ID where it is given and unique at its place, or else the next free number."""
+    given = [(place, "" if name is None or name != name else label(name)) for place, name in devices]
+    taken = Counter(given)
+    names = []
+    for place, name in given:
+        if not name or taken[place, name] > 1:
+            name = next(str(n) for n in range(1, len(given) * 2 + 2) if not taken[place, str(n)])
+            taken[place, name] = 1
+        names.append(name)
+    return names
