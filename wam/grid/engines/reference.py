@@ -1,0 +1,62 @@
+"""ANDES's own integrator, stepped on our time grid. `TDS.run` would leave it, and shrink its step."""
+
+import numpy as np
+
+from wam.arrays import Floats
+from wam.grid.andes_system import quiet_andes
+from wam.grid.engines.interface import INSTANT, MOST_HALVINGS, EngineName, steps_in
+from wam.grid.engines.wiring import Wiring
+
+
+class AndesEngine:
+    name: EngineName = "andes"
+
+    def __init__(self, wiring: Wiring, step: float, reason: str) -> None:
+        self.reason = reason
+        self._wiring, self._system, self._step = wiring, wiring.system, step
+        self._held = np.zeros(wiring.controls)
+        self._time = 0.0
+        config = self._system.TDS.config
+        config.tol, config.linesearch, config.max_iter = 1e-6, 0, 30
+        with quiet_andes():
+            self._system.TDS.fg_update(self._system.exist.pflow_tds)
+
+    def advance(self, spans: Floats, controls: Floats) -> Floats:
+        rows = []
+        with quiet_andes():
+            for span, wanted in zip(spans.tolist(), controls, strict=True):
+                steps = steps_in(span, self._step)
+                if not (self._set(wanted) and all(self._integrate(span / steps) for _ in range(steps))):
+                    break
+                rows.append(self._measures())
+        return np.reshape(rows, (len(rows), len(self._wiring.readings)))
+
+    def _set(self, controls: Floats) -> bool:
+        if np.array_equal(controls, self._held):
+            return True
+        self._held = controls.copy()
+        for place, value in self._wiring.parameters(controls.tolist()).items():
+            self._wiring.array(place).v[place.position] = value
+        self._system.TDS.custom_event = True  # Has ANDES renew its Jacobian.
+        return self._solve(INSTANT)
+
+    def _integrate(self, seconds: float, halvings: int = 0) -> bool:
+        self._system.dae.set_t(self._time + seconds)
+        if self._solve(seconds):
+            self._time += seconds
+            return True
+        return halvings < MOST_HALVINGS and all(self._integrate(seconds / 2, halvings + 1) for _ in range(2))
+
+    def _solve(self, seconds: float) -> bool:
+        tds = self._system.TDS
+        tds.h = seconds
+        solved = bool(tds.itm_step())
+        tds.custom_event = tds.chatter = tds.busted = False
+        self._system.b_update(self._system.exist.pflow_tds)
+        return solved
+
+    def _measures(self) -> list[float]:
+        return [
+            scale * getattr(self._wiring.array(place), "e" if of_equation else "v")[place.position] + offset
+            for place, scale, offset, of_equation in self._wiring.readings
+        ]
