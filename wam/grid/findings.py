@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
-from wam.errors import WamError, suggestion
+from wam.errors import WamError, listing, suggestion
 
 ALLOWANCES = ("unstable", "dropped-models", "failed-initialisation", "loss-of-synchronism")
 """The problems that stop a simulation unless they are allowed by name."""
@@ -26,6 +26,26 @@ class Finding:
     cure: str = ""
     devices: tuple[str, ...] = ()
     """Every device concerned, where the sentence names only the first few."""
+
+
+class Findings:
+    """Gathers the devices that share a cause into one finding."""
+
+    def __init__(self) -> None:
+        self._devices: dict[tuple[Kind, str, str | None, str], dict[str, None]] = {}
+
+    def add(self, kind: Kind, what: str, device: object, problem: str | None = None, cure: str = "") -> None:
+        self._devices.setdefault((kind, what, problem, cure), {})[str(device)] = None
+
+    def lose(self, what: str, device: object, cure: str) -> None:
+        """Something in the files that the loaded case lacks."""
+        self.add("dropped", what, device, "dropped-models", cure)
+
+    def gathered(self) -> list[Finding]:
+        return [
+            Finding(kind, f"{what}: {listing(devices)}.", problem, cure, tuple(devices))
+            for (kind, what, problem, cure), devices in self._devices.items()
+        ]
 
 
 def check_allowances(allow: Iterable[str] | str) -> tuple[str, ...]:

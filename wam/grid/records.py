@@ -15,6 +15,15 @@ Row = dict[str, Any]
 Records = dict[str, list[Row]]
 
 BUNDLED_CASES = ("kundur",)
+MOST_BUSES = 20_000
+
+
+def check_size(buses: int, source: str) -> None:
+    if buses > MOST_BUSES:
+        raise WamError(
+            f"{source}: the case has {buses:,} buses, and wam takes at most {MOST_BUSES:,}. "
+            "Reduce it to an equivalent of the area under study."
+        )
 
 
 def case_file(case: PathLike) -> Path:

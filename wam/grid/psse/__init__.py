@@ -1,0 +1,1 @@
+"""PSS/E's raw and dyr files, read into records."""

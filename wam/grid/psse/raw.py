@@ -1,0 +1,231 @@
+"""A raw file's network as records."""
+
+import math
+from collections import defaultdict
+from pathlib import Path
+
+from wam.grid.findings import Finding, Findings
+from wam.grid.psse.sections import RawFile, read_sections
+from wam.grid.psse.text import Record
+from wam.grid.psse.transformers import Transformer, read_transformers
+from wam.grid.records import Records, Row, check_size
+
+_LOAD_BUS, _SWING_BUS, _ISOLATED_BUS = 1, 3, 4
+_LEAST_IMPEDANCE = 1e-4
+"""Given to a branch with none. It is PSS/E's own threshold for a zero-impedance line."""
+_UNMODELLED = {
+    # Section: the lines in each record, and the field that is 0 when it is out of service.
+    "two-terminal DC line": (3, 1),
+    "VSC DC line": (3, 1),
+    "FACTS device": (1, 3),
+    "induction machine": (1, 2),
+}
+
+
+def read_raw(path: Path) -> tuple[Records, list[Finding]]:
+    raw = read_sections(path)
+    check_size(len(raw.sections["bus"]), str(path))
+    network = _Network(raw)
+    network.add_buses()
+    network.add_loads()
+    network.add_shunts()
+    network.add_generators()
+    network.add_branches()
+    for transformer in read_transformers(raw, network.base_kv):
+        network.add_transformer(transformer)
+    network.report_unmodelled()
+    return dict(network.records), network.findings.gathered()
+
+
+class _Network:
+    def __init__(self, raw: RawFile) -> None:
+        self.raw = raw
+        self.findings = Findings()
+        self.records: Records = defaultdict(list)
+        self.records["_config"] = [
+            {"section": "System", "key": "mva", "value": raw.mva},
+            {"section": "System", "key": "freq", "value": raw.hertz},
+        ]
+        self.kinds: dict[int, int] = {}
+        self.base_kv: dict[int, float] = {}
+        self.buses: dict[int, Row] = {}
+        """Those that are not isolated."""
+        self.last_bus = 0
+
+    def add_buses(self) -> None:
+        for line in self.raw.sections["bus"]:
+            number = line.whole(0, None)
+            if number in self.kinds:
+                raise line.error(f"bus {number} is given twice")
+            self.kinds[number], self.base_kv[number] = abs(line.whole(3, 1)), line.number(2)
+            self.last_bus = max(self.last_bus, number)
+            if self.kinds[number] == _ISOLATED_BUS:
+                self.findings.add("switched off", "Isolated buses (type 4), with all that is on them", number)
+                continue
+            voltage = (line.number(7, 1) or 1, math.radians(line.number(8)))
+            self._add_bus(number, line.text(1, str(number)), line.number(2), voltage, line.whole(4, 1))
+        names = {line.whole(0): line.text(4) for line in self.raw.sections["area"]}
+        for area in sorted({bus["area"] for bus in self.buses.values()}):
+            self.records["Area"].append({"idx": area, "name": names.get(area) or str(area)})
+
+    def add_loads(self) -> None:
+        for line in self.raw.sections["load"]:
+            if not (bus := self._bus(line, 0)) or not line.whole(2, 1):
+                continue
+            name, v = f"{bus['idx']}_{line.text(1, '1')}", bus["v0"]
+            power, current, admittance = (complex(line.number(at), line.number(at + 1)) for at in (5, 7, 9))
+            if current or admittance:
+                what = "Loads with a constant-current or admittance part draw what they do at the file's voltage"
+                self.findings.add("changed", what, name)
+            power += current * v + admittance.conjugate() * v**2
+            if self.raw.version >= 34 and line.whole(16) and (own := complex(line.number(14), line.number(15))):
+                self.findings.add("changed", "Distributed generation is netted from its load", name)
+                power -= own
+            power /= self.raw.mva
+            # PSS/E holds a load's power down to 0.7 pu.
+            self._add("PQ", bus, name=name, p0=power.real, q0=power.imag, vmin=0.7, vmax=2.0)
+
+    def add_shunts(self) -> None:
+        mva, columns = self.raw.mva, self.raw.columns
+        for line in self.raw.sections["fixed shunt"]:
+            if (bus := self._bus(line, 0)) and line.whole(2, 1):
+                self._add("Shunt", bus, Sn=mva, g=line.number(3) / mva, b=line.number(4) / mva)
+        for line in self.raw.sections["switched shunt"]:
+            if (bus := self._bus(line, 0)) and line.whole(columns.shunt_status, 1):
+                self._add("Shunt", bus, Sn=mva, b=line.number(columns.shunt_mvar) / mva)
+                if line.whole(columns.shunt_status - 2, 1):
+                    what = "Switched shunts stay at the file's setting, at buses"
+                    self.findings.add("changed", what, bus["idx"])
+
+    def add_generators(self) -> None:
+        mva, base = self.raw.mva, self.raw.columns.generator_base
+        plants: dict[int, list[Record]] = defaultdict(list)
+        seen = set()
+        for line in self.raw.sections["generator"]:
+            bus, name = self._bus(line, 0), unit_name(line.whole(0), line.text(1))
+            if name in seen:
+                raise line.error(f"generator {name} is given twice")
+            seen.add(name)
+            if bus and line.whole(base + 6, 1) and self.kinds[bus["idx"]] != _LOAD_BUS:
+                plants[bus["idx"]].append(line)
+                continue
+            self.records["_idle"].append({"name": name})
+            if bus and line.whole(base + 6, 1):
+                self.findings.add("switched off", "Generators on load buses (type 1)", name)
+        for number, lines in plants.items():
+            bus, swing = self.buses[number], self.kinds[number] == _SWING_BUS
+            voltage = self._held_voltage(bus, lines)
+            for line in lines:
+                name = unit_name(number, line.text(1))
+                if line.number(base + 3) or line.number(base + 4):
+                    what = "Step-up transformers that are given in generator records are left out"
+                    self.findings.lose(what, name, "Enter each step-up transformer as a branch of its own.")
+                powers = {"p0": line.number(2), "q0": line.number(3), "qmax": line.number(4, 9999)}
+                powers |= {"qmin": line.number(5, -9999), "pmax": line.number(base + 8, 9999)}
+                powers |= {"pmin": line.number(base + 9, -9999)}
+                row: Row = {"idx": name, "subidx": line.text(1, "1").upper(), "v0": voltage}
+                row |= {"Sn": line.number(base) or mva, "ra": line.number(base + 1), "xs": line.number(base + 2, 1)}
+                row |= {key: value / mva for key, value in powers.items()}
+                self._add("Slack" if swing else "PV", bus, **row, **({"a0": bus["a0"]} if swing else {}))
+
+    def add_branches(self) -> None:
+        at = self.raw.columns.branch_shunts
+        for line in self.raw.sections["branch"]:
+            ends = (self._bus(line, 0), self._bus(line, 1))
+            shunts = {key: line.number(at + i) for i, key in enumerate(("g1", "b1", "g2", "b2"))}
+            impedance = complex(line.number(3), line.number(4, None))
+            on = line.whole(at + 4, 1) != 0
+            self._add_line(*ends, line.text(2, "1"), impedance, on, b=line.number(5), **shunts)
+        for line in self.raw.sections["switching device"]:
+            ends = (self._bus(line, 0), self._bus(line, 1))
+            self._add_line(*ends, line.text(2, "1"), 1j * line.number(3), line.whole(16, 1) != 0)
+
+    def add_transformer(self, transformer: Transformer) -> None:
+        windings, circuit = transformer.windings, transformer.record.text(3, "1")
+        ends = [self.buses.get(winding.bus) for winding in windings]
+        if len(windings) == 2:
+            far, ratio = ends[1], windings[1].ratio
+            legs = [transformer.impedances[0] * ratio**2]
+        else:
+            live = [end for end, winding in zip(ends, windings, strict=True) if end and winding.in_service]
+            if not live:
+                return
+            self.last_bus += 1
+            name = "-".join(str(winding.bus) for winding in windings)
+            what = "Three-winding transformers are three branches to a new star bus"
+            self.findings.add("substituted", what, f"{name} (bus {self.last_bus})")
+            far, ratio = self._add_bus(self.last_bus, name, 1, transformer.star_voltage, live[0]["area"]), 1
+            z12, z23, z31 = transformer.impedances
+            legs = [(z12 + z31 - z23) / 2, (z12 + z23 - z31) / 2, (z23 + z31 - z12) / 2]
+        for i, (leg, winding) in enumerate(zip(legs, windings, strict=False)):
+            tap = winding.ratio / ratio
+            # ANDES puts the shunt behind the ratio, and PSS/E puts it at the bus.
+            shunt = transformer.magnetising * tap**2 if i == 0 else 0j
+            values = {"trans": 1, "tap": tap, "phi": winding.shift, "g1": shunt.real, "b1": shunt.imag}
+            self._add_line(ends[i], far, circuit, leg * winding.correction, winding.in_service, **values)
+
+    def report_unmodelled(self) -> None:
+        sections = self.raw.sections
+        lost = [
+            (name, line)
+            for name, (length, status) in _UNMODELLED.items()
+            for line in sections[name][::length]
+            if line.whole(status, 1)
+        ]
+        lost += [("GNE device", line) for line in sections["GNE device"][:1]]
+        lines = iter(sections["multi-terminal DC line"])
+        for line in lines:
+            lost += [("multi-terminal DC line", line)] if line.whole(4) else []
+            for _ in zip(range(sum(line.whole(at) for at in (1, 2, 3))), lines, strict=False):
+                pass
+        for name, line in lost:
+            cure = "Replace what is left out of the network by loads that draw the same power."
+            self.findings.lose(f"wam has no {name}, and leaves out", f"{line.text(0)} (line {line.line})", cure)
+
+    def _held_voltage(self, bus: Row, plant: list[Record]) -> float:
+        """The set point, or the file's solution where the plant does not hold its own bus at that."""
+        mvar, most, least = (sum(line.number(at, d) for line in plant) for at, d in ((3, 0), (4, 9999), (5, -9999)))
+        setting, solved = plant[0].number(6, 1), float(bus["v0"])
+        if plant[0].whole(7) not in (0, bus["idx"]):
+            what = "Plants that regulate a remote bus hold their own at the file's voltage, at buses"
+        elif self.kinds[bus["idx"]] != _SWING_BUS and min(most - mvar, mvar - least) < 0.01 and setting != solved:
+            what = "Plants on a reactive limit hold the file's voltage, not their set point, at buses"
+        else:
+            return setting
+        self.findings.add("changed", what, bus["idx"])
+        return solved
+
+    def _bus(self, line: Record, at: int) -> Row | None:
+        number = abs(line.whole(at, None))  # A minus sign marks the metered end.
+        if number not in self.kinds:
+            raise line.error(f"bus {number} is not in the bus data")
+        return self.buses.get(number)
+
+    def _add_bus(self, number: int, name: str, kv: float, voltage: tuple[float, float], area: int) -> Row:
+        row = {"idx": number, "name": name, "Vn": kv or 1.0, "v0": voltage[0], "a0": voltage[1], "area": area}
+        self.buses[number] = row
+        self.records["Bus"].append(row)
+        return row
+
+    def _add(self, model: str, bus: Row, **values: object) -> None:
+        idx = f"{model}_{len(self.records[model]) + 1}"
+        self.records[model].append({"idx": idx, "bus": bus["idx"], "Vn": bus["Vn"]} | values)
+
+    def _add_line(
+        self, start: Row | None, end: Row | None, circuit: str, impedance: complex, on: bool, **values: float
+    ) -> None:
+        if not start or not end:
+            return
+        if not impedance.imag:
+            what = f"Branches with no reactance are given {_LEAST_IMPEDANCE:g} pu"
+            self.findings.add("changed", what, f"{start['idx']}-{end['idx']}")
+            impedance += 1j * _LEAST_IMPEDANCE
+        idx = f"Line_{len(self.records['Line']) + 1}"
+        row = {"idx": idx, "u": int(on), "bus1": start["idx"], "bus2": end["idx"], "Sn": self.raw.mva}
+        row |= {"Vn1": start["Vn"], "Vn2": end["Vn"], "r": impedance.real, "x": impedance.imag}
+        self.records["Line"].append(row | values)
+        self.records["_circuits"].append({"idx": idx, "circuit": circuit.upper()})
+
+
+def unit_name(bus: int, identifier: str) -> str:
+    return f"{bus}_{identifier.upper() or '1'}"

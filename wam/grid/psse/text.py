@@ -1,0 +1,76 @@
+"""PSS/E's free format: fields parted by commas or blanks, text in quotes, and a slash before a comment."""
+
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import chardet
+
+from wam.errors import WamError
+
+_FIELD = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|([^\s,/]*))\s*(,?)""")
+
+
+@dataclass(frozen=True)
+class Record:
+    """Fields, and the place in a file where they stand."""
+
+    path: Path
+    line: int
+    fields: list[str]
+    closed: bool
+    """Whether a slash follows."""
+
+    def text(self, at: int, default: str = "") -> str:
+        return (self.fields[at] if at < len(self.fields) else "") or default
+
+    def number(self, at: int, default: float | None = 0.0) -> float:
+        """A field's value. One that is left out has its default, unless that is None."""
+        text = self.text(at)
+        if not text and default is not None:
+            return default
+        if not is_number(text):
+            found = f"'{text[:20]}'" if text else "missing"
+            raise self.error(f"field {at + 1} must be a number, and is {found}")
+        return _value(text)
+
+    def whole(self, at: int, default: int | None = 0) -> int:
+        value = self.number(at, default)
+        if value != int(value):
+            raise self.error(f"field {at + 1} must be a whole number, and is {value:g}")
+        return int(value)
+
+    def error(self, cause: str) -> WamError:
+        return WamError(f"{self.path}, line {self.line}: {cause}.")
+
+
+def is_number(text: str) -> bool:
+    try:
+        return math.isfinite(_value(text))
+    except ValueError:
+        return False
+
+
+def read_lines(path: Path) -> Iterator[Record]:
+    """Every line but those that are marked as comments."""
+    data = path.read_bytes()
+    text = data.decode(chardet.detect(data)["encoding"] or "utf-8", errors="replace").lstrip("\ufeff")
+    for number, line in enumerate(re.split(r"\r\n?|\n", text.rstrip("\x1a")), 1):
+        if not line.lstrip().startswith("@!"):
+            yield Record(path, number, *_split(line.strip()))
+
+
+def _value(text: str) -> float:
+    return float(text.upper().replace("D", "E"))  # Fortran writes 1.0D-3.
+
+
+def _split(line: str) -> tuple[list[str], bool]:
+    fields, at = [], 0
+    while at < len(line) and line[at] != "/" and (found := _FIELD.match(line, at)):
+        field = found[1] or found[2] or found[3] or ""
+        if found[0].strip():
+            fields.append(field.strip())
+        at = found.end()
+    return fields, at < len(line)
