@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 PARQUET_KEY = b"wam"
 SUFFIXES = (".csv", ".parquet")
+_BLOCK_VALUES = 2**20
+_FEWEST_BLOCK_ROWS = 4096
 
 Role = Literal["input", "output", "other"]
 
@@ -166,23 +168,29 @@ class Recording:
         import pyarrow as pa
 
         target = check_output(path, SUFFIXES)
-        columns = [pa.array(column, from_pandas=True) for column in (self.time, *self.values.T)]
         with whole_file(target) as scratch:
             if target.suffix.lower() == ".csv":
                 import pyarrow.csv
 
-                table = pa.table(columns, names=["time", *map(csv_text, self.names)])
+                schema = pa.schema((name, pa.float64()) for name in ("time", *map(csv_text, self.names)))
                 plain = not any(mark in name for name in self.names for mark in ',"\r\n')
                 options = pyarrow.csv.WriteOptions(quoting_header="none" if plain else "needed")
-                pyarrow.csv.write_csv(table, scratch, options)
+                writer = pyarrow.csv.CSVWriter(scratch, schema, write_options=options)
             else:
                 import pyarrow.parquet
 
-                metadata = {PARQUET_KEY: json.dumps(self._header())}
-                table = pa.table(columns, names=["time", *self.names], metadata=metadata)
-                pyarrow.parquet.write_table(table, scratch)
+                metadata = {PARQUET_KEY: json.dumps(self.header())}
+                schema = pa.schema(((name, pa.float64()) for name in ("time", *self.names)), metadata)
+                writer = pyarrow.parquet.ParquetWriter(scratch, schema)
+            # A block at a time, so that saving needs no second copy of the record.
+            time, rows = self.time, max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // len(schema))
+            with writer:
+                for first in range(0, len(self), rows):
+                    block = (time[first : first + rows], *self.values[first : first + rows].T)
+                    writer.write_batch(pa.RecordBatch.from_arrays(list(map(_arrow, block)), schema=schema))
 
-    def _header(self) -> dict[str, Any]:
+    def header(self) -> dict[str, Any]:
+        """Everything but the samples, as plain JSON values."""
         return stamp("recording", FORMAT_VERSION) | {
             "rate_hz": self.rate_hz,
             "channels": [vars(channel) for channel in self.channels],
@@ -200,3 +208,11 @@ class Recording:
             )
             raise WamError(f"{self.source}: no channel named {listing(missing)}. {hint}")
         return [known[name if name in known else name.casefold()] for name in names]
+
+
+def _arrow(column: Floats) -> Any:
+    """With a null for each NaN. `pyarrow.array` would import pandas, which takes longer than most saves."""
+    import pyarrow as pa
+
+    buffers = (np.packbits(~np.isnan(column), bitorder="little"), np.ascontiguousarray(column))
+    return pa.Array.from_buffers(pa.float64(), len(column), list(map(pa.py_buffer, buffers)))

@@ -4,7 +4,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wam import WamError
 from wam.grid import Experiment
-from wam.grid.probing import REGISTER_BITS, TAPS, prbs
+from wam.grid.experiment.probing import REGISTER_BITS, TAPS, prbs
 
 
 def power_of_x(exponent, modulus):

@@ -1,80 +1,127 @@
-"""Runs an experiment with ANDES's own integrator, stepped on the recording's time grid."""
+"""Runs an experiment on a case, with either engine."""
 
-from dataclasses import asdict
-from importlib.metadata import version
+import time
+import zlib
+from collections.abc import Sequence
 
 import numpy as np
 
+from wam.arrays import Floats
 from wam.errors import WamError
-from wam.grid.andes_system import System, build_system, initialise, quiet_andes
-from wam.grid.case import Case, speed_addresses
+from wam.grid.case import Case
+from wam.grid.engines import Engine, start_engine
 from wam.grid.experiment import Experiment
-from wam.grid.operating_point import solve_power_flow
+from wam.grid.experiment.channels import plan_meters
+from wam.grid.experiment.devices import Devices
+from wam.grid.experiment.probing import PREFIX, probed_units, write_probing
+from wam.grid.experiment.timeline import Timeline
+from wam.grid.experiment.watch import Watch
 from wam.progress import Progress, silent
 from wam.recording import Channel, Recording
 
-_INSTANT = 1e-7
-"""A step so short that only the algebraic variables move. Without one, an input acts half a step late."""
+_STRETCH_SECONDS = 0.2
+"""The wall time between two reports of progress, and the longest that Ctrl-C waits."""
+_STRETCH_VALUES = 2**17
+"""Keeps a stretch's arrays near 1 MB."""
+_NOISE_STREAM = 2
 
 
 def simulate(case: Case, experiment: Experiment, progress: Progress = silent) -> Recording:
-    case.require_trust()
-    with quiet_andes():
-        system = build_system(case.records, case.name, progress)
-        solve_power_flow(system, case.name)
-        initialise(system, case.name)
-        config = system.TDS.config
-        config.tol, config.linesearch, config.max_iter = 1e-6, 0, 30
+    return Simulation(case, experiment).run(progress)
 
-        speeds = speed_addresses(system)
-        exciters = {
-            str(machine): (model.vref0.v, i)
-            for model in system.Exciter.models.values()
-            for i, machine in enumerate(model.syn.v)
-        }
-        references = [values[i] for values, i in exciters.values()]
-        probing = experiment.probing(len(exciters))
-        outputs = np.empty((experiment.samples, len(speeds)))
-        step = 1 / (experiment.rate * experiment.steps_in_sample)
-        label = f"Simulating {experiment.duration:g} s" + (
-            f" at {case.transfer_mw:.0f} MW" if case.transfer_mw else ""
-        )
-        held = np.zeros(len(exciters))
-        for k, inputs in enumerate(probing):
-            outputs[k] = system.dae.x[list(speeds.values())] - 1
-            lead = 0.0
-            if (inputs != held).any():
-                held, lead = inputs, _INSTANT
-                for (values, i), reference, change in zip(exciters.values(), references, inputs, strict=True):
-                    values[i] = reference + change
-                _advance(system, lead, case.name)
-            for j in range(experiment.steps_in_sample):
-                system.dae.set_t((k * experiment.steps_in_sample + j + 1) * step)
-                _advance(system, step - lead, case.name)
-                lead = 0.0
-            if np.ptp([angle for m in system.SynGen.models.values() for angle in m.delta.v]) > np.pi:
+
+class Simulation:
+    """Making one refuses all that can be refused beforehand. It runs once."""
+
+    def __init__(self, case: Case, experiment: Experiment) -> None:
+        self._case, self._experiment = case, experiment
+        self._waived = case.require_trust(experiment.allow)
+        devices = Devices(case)
+        probed = probed_units(experiment, devices)
+        self._meters = plan_meters(experiment, devices, bool(probed))
+        self.channels = tuple(Channel(PREFIX + unit.name, "pu", "input") for unit in probed)
+        self.channels += tuple(meter.channel for meter in self._meters)
+        experiment.check_size(len(self.channels))
+        driven = probed if experiment.amplitude or experiment.probe is not None else []
+        self._timeline = Timeline(experiment, devices, driven)
+        self._watch = Watch(experiment, devices, self._timeline.controls)
+        self._notes = list(case.notes)
+        if experiment.ambient and not case.loads:
+            raise WamError(f"ambient: {case.name} has no load to vary. Leave it out.")
+        if experiment.amplitude and not probed:
+            if not self._timeline.controls:
                 raise WamError(
-                    f"{case.name}: synchronism is lost at {system.dae.t:.2f} s. Lower the amplitude."
+                    f"{case.name}: no machine has an exciter to probe, so nothing would move. "
+                    "Add a trip, a fault, a load step or ambient noise, or set the amplitude to 0."
                 )
-            progress(label, k + 1, experiment.samples)
+            self._notes.append("Nothing is probed, since no machine has an exciter.")
+        try:
+            self._values = np.empty((experiment.samples, len(self.channels)))
+        except MemoryError as error:
+            raise WamError(f"duration: the record does not fit in memory ({error}). Shorten it.") from error
+        write_probing(experiment, devices, probed, self._values[:, : len(probed)])
+        self._probing, self._measured = self._values[:, : len(driven)], self._values[:, len(probed) :]
 
-    channels = [Channel(f"dvref_{name}", "pu", "input") for name in exciters]
-    channels += [Channel(f"dw_{name}", "pu", "output") for name in speeds]
-    origin = {"case": case.name, "case_hash": case.hash, "transfer_mw": case.transfer_mw}
-    origin |= asdict(experiment) | {"step": step, "engine": "andes", "andes_version": version("andes")}
-    return Recording(
-        np.hstack([probing, outputs]),
-        tuple(channels),
-        experiment.rate,
-        origin=origin,
-        source=f"{case.name}, simulated",
-    )
-
-
-def _advance(system: System, seconds: float, source: str) -> None:
-    system.TDS.h = seconds
-    if not system.TDS.itm_step():
-        raise WamError(
-            f"{source}: the equations have no solution at {system.dae.t:.2f} s. Lower the amplitude."
+    def run(self, progress: Progress = silent) -> Recording:
+        case, experiment = self._case, self._experiment
+        # The watch's measures come first. One that is also recorded is asked for once.
+        measures = list(dict.fromkeys([*self._watch.measures, *(meter.measure for meter in self._meters)]))
+        engine = start_engine(
+            case.records,
+            case.name,
+            self._timeline.controls,
+            measures,
+            experiment.fitted_step,
+            experiment.engine,
+            progress,
         )
-    system.b_update(system.exist.pflow_tds)
+        columns = {measure: column for column, measure in enumerate(measures)}
+        self._integrate(engine, [columns[meter.measure] for meter in self._meters], progress)
+        for meter, column in zip(self._meters, self._measured.T, strict=True):
+            if (meter.scale, meter.offset) != (1, 0):
+                column *= meter.scale
+                column += meter.offset
+            if experiment.noise:
+                _add_noise(column, meter.channel.name, experiment)
+
+        origin = {"case": case.name, "case_hash": case.hash, "transfer_mw": case.transfer_mw}
+        origin |= experiment.to_dict() | {
+            "step": experiment.fitted_step,
+            "engine": engine.name,
+            "engine_reason": engine.reason,
+            "waived": [*self._waived, *self._watch.waived],
+            "notes": self._notes,
+        }
+        return Recording(self._values, self.channels, experiment.rate, (), origin, f"{case.name}, simulated")
+
+    def _integrate(self, engine: Engine, recorded: Sequence[int], progress: Progress) -> None:
+        case, watch, controls = self._case, self._watch, len(self._timeline.controls)
+        label = f"Simulating {self._experiment.duration:g} s"
+        label += f" at {case.transfer_mw:.0f} MW" if case.transfer_mw else ""
+        watched = len(watch.measures)
+        initial = engine.advance(np.zeros(1), np.zeros((1, controls)))
+        if not len(initial):
+            raise WamError(
+                f"{case.name}: the equations have no solution at the start. Run `wam check` on it."
+            )
+        watch.start(initial[0, :watched])
+        self._measured[0] = initial[0, recorded]
+
+        done, last, count = 0, len(self._values) - 1, 1
+        most = max(1, _STRETCH_VALUES // (controls + initial.size))
+        while done < last:
+            began, stop = time.perf_counter(), min(done + count, last)
+            stretch = self._timeline.stretch(done, self._probing[done:stop])
+            measured = engine.advance(stretch.spans, stretch.controls)
+            watch.check(stretch, measured[:, :watched])
+            self._measured[done + 1 : stop + 1] = measured[stretch.sampled][:, recorded]
+            done = stop
+            progress(label, done, last)
+            pace = _STRETCH_SECONDS / (time.perf_counter() - began + 1e-9)
+            count = max(1, min(int(count * min(pace, 16)), most))
+
+
+def _add_noise(column: Floats, name: str, experiment: Experiment) -> None:
+    """White noise, seeded by the channel's name, so that it is the same whatever else is recorded."""
+    random = np.random.default_rng([experiment.seed, zlib.crc32(name.encode()), _NOISE_STREAM])
+    column += random.normal(0, experiment.noise * column.std(), len(column))

@@ -1,0 +1,128 @@
+"""The command that runs an experiment on a case."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import wam
+from wam.cli.console import note, progress_bars
+from wam.cli.options import Areas, CaseName, Dyr, LoadModel, Seed, Transfer, split_areas, split_names
+from wam.errors import WamError
+
+commands = typer.Typer()
+
+_RECORD, _PROBING, _EVENTS, _RUN = "Record", "Probing", "Events and noise", "Integration"
+
+
+def _option(panel: str, metavar: str, text: str, default: str | bool = False) -> Any:
+    """The defaults belong to `Experiment`, which must know what was left out. Here they are only shown."""
+    return typer.Option(metavar=metavar, help=text, show_default=default, rich_help_panel=panel)
+
+
+@commands.command()
+def simulate(
+    case: CaseName,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The recording: .csv or .parquet.")],
+    dyr: Dyr = None,
+    transfer: Transfer = None,
+    areas: Areas = None,
+    load_model: LoadModel = None,
+    duration: Annotated[float | None, _option(_RECORD, "S", "Length of the record.", "120")] = None,
+    rate: Annotated[float | None, _option(_RECORD, "HZ", "Samples a second.", "10")] = None,
+    record: Annotated[
+        list[str] | None,
+        _option(
+            _RECORD,
+            "WHAT",
+            "speed, angle, field, power, voltage, phase, frequency or flow: of all devices, or of some, "
+            "as in voltage:7,9. Repeatable.",
+            "speed",
+        ),
+    ] = None,
+    signal: Annotated[str | None, _option(_PROBING, "NAME", "prbs, multisine or chirp.", "prbs")] = None,
+    amplitude: Annotated[float | None, _option(_PROBING, "PU", "The peak; 0 turns it off.", "0.05")] = None,
+    bit: Annotated[float | None, _option(_PROBING, "S", "Length of a PRBS bit.", "0.2")] = None,
+    band: Annotated[str | None, _option(_PROBING, "HZ,HZ", "Of a multisine or chirp.", "0.1,2")] = None,
+    probed: Annotated[str | None, _option(_PROBING, "A,B", "The machines to probe.", "all")] = None,
+    probe: Annotated[Path | None, _option(_PROBING, "FILE", "Probe with its dvref_* columns.")] = None,
+    trip: Annotated[
+        list[str] | None, _option(_EVENTS, "WHAT@T", "As in 7-8:1@10 or G2@5. Repeatable.")
+    ] = None,
+    fault: Annotated[list[str] | None, _option(_EVENTS, "BUS@T+S", "As in 8@1+0.1. Repeatable.")] = None,
+    fault_reactance: Annotated[float | None, _option(_EVENTS, "PU", "Of each fault.", "0.0001")] = None,
+    load_step: Annotated[
+        list[str] | None, _option(_EVENTS, "BUS@T+MW", "As in 7@10+50MW or 9@10-2%. Repeatable.")
+    ] = None,
+    ambient: Annotated[
+        float | None, _option(_EVENTS, "SHARE", "Random drift of each load: 0.01 is 1%.")
+    ] = None,
+    ambient_time: Annotated[float | None, _option(_EVENTS, "S", "The drift's correlation time.", "1")] = None,
+    noise: Annotated[
+        float | None, _option(_EVENTS, "SHARE", "Measurement noise, as a share of each channel's deviation.")
+    ] = None,
+    step: Annotated[float | None, _option(_RUN, "S", "Longest integration step.", "0.01")] = None,
+    engine: Annotated[
+        str | None, _option(_RUN, "NAME", "compiled or andes.", "compiled where it can")
+    ] = None,
+    allow: Annotated[
+        list[str] | None,
+        _option(_RUN, "PROBLEM", "Go on despite the problem that an error named. Repeatable."),
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Probe and disturb a case, and record its response."""
+    from wam.files import check_output, write_json
+    from wam.recording import SUFFIXES
+
+    inputs = [case, dyr, probe]
+    check_output(output, SUFFIXES, inputs)
+    # CSV stays a plain table, so what Parquet keeps in its header goes beside it.
+    header = check_output(f"{output}.json", (), inputs) if output.suffix.lower() == ".csv" else None
+    with progress_bars() as progress:
+        recording = wam.simulate(
+            case,
+            dyr=dyr,
+            transfer=transfer,
+            areas=split_areas(areas),
+            load_model=load_model,
+            duration=duration,
+            rate=rate,
+            record=record,
+            signal=signal,
+            amplitude=amplitude,
+            bit=bit,
+            band=_split_band(band),
+            probed=split_names(probed),
+            probe=probe,
+            trips=trip,
+            faults=fault,
+            fault_reactance=fault_reactance,
+            load_steps=load_step,
+            ambient=ambient,
+            ambient_time=ambient_time,
+            noise=noise,
+            step=step,
+            engine=engine,
+            allow=[name for text in allow or () for name in split_names(text) or ()],
+            seed=seed,
+            progress=progress,
+        )
+    recording.save(output)
+    if header:
+        write_json(header, recording.header())
+    origin = recording.origin
+    for remark in origin["notes"]:
+        note(f"Note: {remark}")
+    for problem in origin["waived"]:
+        note(f"Allowed: {problem}")
+    note(f"Engine: {origin['engine']}. {origin['engine_reason']}")
+    beside = f", and how they were made in {header.name}" if header else ""
+    note(f"Wrote {output}: {len(recording)} samples of {len(recording.channels)} channels{beside}.")
+
+
+def _split_band(text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(edge) for edge in text.split(",")]
+    except ValueError as error:
+        raise WamError(f"--band: give two frequencies in Hz, as in 0.1,2, not '{text}'.") from error
