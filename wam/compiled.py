@@ -5,10 +5,23 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from wam import __version__
+from wam.resources import cache_folder
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def jit(**options: Any) -> Callable[[_Function], _Function]:
     """`numba.njit` with the project's defaults."""
     settings = {"cache": True, "nogil": True, "error_model": "numpy"} | options
-    return cast("Callable[[_Function], _Function]", numba.njit(**settings))
+
+    def decorate(function: _Function) -> _Function:
+        # numba picks the folder now. Its own choice fails where both the install and the home are read-only.
+        theirs = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = theirs or str(cache_folder() / f"numba-{__version__}")
+        try:
+            return cast("_Function", numba.njit(**settings)(function))
+        finally:
+            numba.config.CACHE_DIR = theirs
+
+    return decorate

@@ -1,12 +1,14 @@
 """The two integrators: wam's compiled one, and ANDES's own as the reference and for what that lacks."""
 
 from collections.abc import Sequence
+from functools import cache
 
+from wam.errors import WamError
 from wam.grid.andes_system import quiet_andes
 from wam.grid.engines.interface import ENGINES, Control, Engine, EngineName, Measure
 from wam.grid.engines.reference import AndesEngine
 from wam.grid.engines.wiring import Wiring
-from wam.grid.records import Records
+from wam.grid.records import Records, content_hash
 from wam.progress import Progress, silent
 
 __all__ = ["ENGINES", "Control", "Engine", "EngineName", "Measure", "start_engine"]
@@ -22,5 +24,22 @@ def start_engine(
     progress: Progress = silent,
 ) -> Engine:
     """The engine asked for, or else the compiled one wherever it supports the case."""
+
+    @cache
+    def wire() -> Wiring:
+        return Wiring(records, source, controls, measures, progress)
+
     with quiet_andes():
-        return AndesEngine(Wiring(records, source, controls, measures, progress), step, "It was asked for.")
+        if choice == "andes":
+            return AndesEngine(wire(), step, "It was asked for.")
+        from wam.grid.engines.compiled import cached_program
+        from wam.grid.engines.compiled.engine import CompiledEngine
+        from wam.grid.engines.compiled.equations import UnsupportedError
+
+        try:
+            program = cached_program([content_hash(records), repr([*controls, *measures])], wire)
+        except UnsupportedError as lack:
+            if choice:
+                raise WamError(f"{source}: the compiled engine lacks {lack}. Use `--engine andes`.") from lack
+            return AndesEngine(wire(), step, f"The compiled engine lacks {lack}.")
+    return CompiledEngine(program, step, "It was asked for." if choice else "It supports this case.")

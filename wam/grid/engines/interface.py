@@ -1,10 +1,11 @@
 """What an engine is given and what it gives back. Nothing here needs ANDES."""
 
-import math
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
-from wam.arrays import Floats
+import numpy as np
+
+from wam.arrays import Floats, Ints
 
 EngineName = Literal["compiled", "andes"]
 ENGINES: tuple[EngineName, ...] = ("compiled", "andes")
@@ -68,6 +69,6 @@ class Engine(Protocol):
         """
 
 
-def steps_in(span: float, step: float) -> int:
-    """The fewest equal steps, none longer than `step`, that make up a span."""
-    return math.ceil(span / step - 1e-6)
+def steps_in(spans: Floats, step: float) -> Ints:
+    """The fewest equal steps, none longer than `step`, that make up each span."""
+    return np.ceil(spans / step - 1e-6).astype(np.int64)

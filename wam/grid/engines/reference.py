@@ -24,8 +24,9 @@ class AndesEngine:
     def advance(self, spans: Floats, controls: Floats) -> Floats:
         rows = []
         with quiet_andes():
-            for span, wanted in zip(spans.tolist(), controls, strict=True):
-                steps = steps_in(span, self._step)
+            for span, steps, wanted in zip(
+                spans.tolist(), steps_in(spans, self._step), controls, strict=True
+            ):
                 if not (self._set(wanted) and all(self._integrate(span / steps) for _ in range(steps))):
                     break
                 rows.append(self._measures())

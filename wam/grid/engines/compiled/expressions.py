@@ -1,0 +1,182 @@
+"""Arithmetic that records itself. Constants fold as it goes, and whatever is computed twice is shared."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+Node = tuple[Any, ...]
+"""An operation's name and then its operands, which are the numbers of earlier nodes.
+
+The exceptions: ("sum", constant, ((node, coefficient), ...)), and the leaves ("variable", address),
+("given", slot) and ("unsupported", reason).
+"""
+
+Value = Any
+"""An `Expression`, a `Phasor` or a NumPy number, which all mix in arithmetic."""
+
+LEAVES = ("variable", "given", "unsupported")
+COMPARISONS = ("less", "less_equal", "equal")
+
+
+class Graph:
+    """Every operation recorded so far, each once."""
+
+    def __init__(self) -> None:
+        self.nodes: list[Node] = []
+        self._numbers: dict[Node, int] = {}
+
+    def add(self, node: Node) -> int:
+        number = self._numbers.setdefault(node, len(self.nodes))
+        if number == len(self.nodes):
+            self.nodes.append(node)
+        return number
+
+    def term(self, *node: Any) -> Expression:
+        return Expression(self, {self.add(node): 1.0}, 0.0)
+
+    def apply(self, operation: str, *operands: Value) -> Expression:
+        return self.term(operation, *map(self.number, operands))
+
+    def number(self, value: Value) -> int:
+        """The node that holds a value."""
+        if not isinstance(value, Expression):
+            return self.add(("sum", float(value), ()))
+        terms = tuple(sorted(value.terms.items()))
+        if len(terms) == 1 and terms[0][1] == 1 and not value.constant:
+            return terms[0][0]
+        return self.add(("sum", value.constant, terms))
+
+    def operands(self, number: int) -> Iterable[int]:
+        node = self.nodes[number]
+        if node[0] == "sum":
+            return [operand for operand, _ in node[2]]
+        return () if node[0] in LEAVES else node[1:]
+
+
+class Expression:
+    """A constant plus a weighted sum of nodes, of which there is at least one."""
+
+    __slots__ = ("constant", "graph", "terms")
+    __array_ufunc__ = None  # NumPy's numbers then leave mixed arithmetic to this class.
+
+    def __init__(self, graph: Graph, terms: dict[int, float], constant: float) -> None:
+        self.graph, self.terms, self.constant = graph, terms, constant
+
+    def __add__(self, other: Value) -> Value:
+        if isinstance(other, Expression):
+            return total((self, other))
+        if isinstance(other, complex | Phasor):
+            return Phasor(self, 0.0) + other
+        return Expression(self.graph, self.terms, self.constant + float(other))
+
+    def __mul__(self, other: Value) -> Value:
+        if isinstance(other, Expression):
+            return self._product(other)
+        if isinstance(other, complex | Phasor):
+            return Phasor(self, 0.0) * other
+        factor = float(other)
+        if not factor:
+            return np.float64(0)
+        terms = {node: coefficient * factor for node, coefficient in self.terms.items()}
+        return Expression(self.graph, terms, self.constant * factor)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Value:
+        return self * -1
+
+    def __sub__(self, other: Value) -> Value:
+        return self + -other
+
+    def __rsub__(self, other: Value) -> Value:
+        return -self + other
+
+    def __truediv__(self, other: Value) -> Value:
+        return self * (np.float64(1) / other)
+
+    def __rtruediv__(self, other: Value) -> Value:
+        return self.graph.apply("divide", 1.0, self) * other
+
+    def __pow__(self, power: Value) -> Value:
+        if isinstance(power, Expression) or 2 * power != round(2 * power) or abs(power) > 4:
+            return self.graph.apply("pow", self, power)
+        if power < 0:
+            return 1 / self**-power
+        if power < 1:
+            return self.graph.apply("sqrt", self) if power else np.float64(1)
+        return self * self ** (power - 1)
+
+    def _product(self, other: Expression) -> Value:
+        graph = self.graph
+        for one, waves in ((self, other), (other, self)):
+            # Multiplied out, v1·v2·(g·cos + b·sin) shares its products between both ends of parallel lines.
+            if len(waves.terms) == 2 and all(graph.nodes[node][0] in ("sin", "cos") for node in waves.terms):
+                parts = [Expression(graph, {node: weight}, 0.0) for node, weight in waves.terms.items()]
+                return total(one * part for part in (*parts, waves.constant))
+        (left, left_weight), (right, right_weight) = self._factor(), other._factor()
+        return graph.term("multiply", *sorted((left, right))) * (left_weight * right_weight)
+
+    def _factor(self) -> tuple[int, float]:
+        if len(self.terms) == 1 and not self.constant:
+            return next(iter(self.terms.items()))
+        return self.graph.number(self), 1.0
+
+
+def total(values: Iterable[Value]) -> Value:
+    """The sum of real values, in time linear in their terms."""
+    graph, constant = None, 0.0
+    terms: dict[int, float] = {}
+    for value in values:
+        if isinstance(value, Expression):
+            graph = value.graph
+            constant += value.constant
+            for node, coefficient in value.terms.items():
+                terms[node] = terms.get(node, 0.0) + coefficient
+        else:
+            constant += float(value)
+    terms = {node: coefficient for node, coefficient in terms.items() if coefficient}
+    return Expression(graph, terms, constant) if graph and terms else np.float64(constant)
+
+
+class Phasor:
+    """A complex value whose parts may be expressions."""
+
+    __array_ufunc__ = None
+
+    def __init__(self, real: Value, imag: Value) -> None:
+        self.real, self.imag = real, imag
+
+    @staticmethod
+    def of(value: Value) -> Phasor:
+        return Phasor(value, 0.0) if isinstance(value, Expression) else Phasor(value.real, value.imag)
+
+    def conjugate(self) -> Phasor:
+        return Phasor(self.real, -self.imag)
+
+    def __add__(self, other: Value) -> Phasor:
+        other = Phasor.of(other)
+        return Phasor(self.real + other.real, self.imag + other.imag)
+
+    def __mul__(self, other: Value) -> Phasor:
+        other = Phasor.of(other)
+        return Phasor(
+            self.real * other.real - self.imag * other.imag, self.real * other.imag + self.imag * other.real
+        )
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> Phasor:
+        return self * -1
+
+    def __sub__(self, other: Value) -> Phasor:
+        return self + -other
+
+    def __rsub__(self, other: Value) -> Value:
+        return -self + other
+
+    def __truediv__(self, other: Value) -> Phasor:
+        other = Phasor.of(other)
+        return self * other.conjugate() * (np.float64(1) / (other.real**2 + other.imag**2))
