@@ -1,9 +1,10 @@
 """Grid cases, their operating points and modes, and simulated experiments on them."""
 
-from wam.grid.case import Case, load_case
+from wam.grid.case import Case
 from wam.grid.experiment import Experiment
 from wam.grid.findings import ALLOWANCES, Finding
 from wam.grid.inventory import Branch, Load, Unit
+from wam.grid.loading import load_case
 from wam.grid.simulation import simulate
 
 __all__ = ["ALLOWANCES", "Branch", "Case", "Experiment", "Finding", "Load", "Unit", "load_case", "simulate"]

@@ -1,5 +1,6 @@
 """Builds an ANDES system that reads no configuration of the user's, writes no file and prints nothing."""
 
+import hashlib
 import logging
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from wam.errors import WamError
+from wam.grid import corrections
 from wam.grid.records import Records
 from wam.progress import Progress, silent
 from wam.resources import cache_folder
@@ -22,9 +25,12 @@ System = Any
 """An `andes.System`. ANDES has no type annotations."""
 
 _GENERATE = """
-import sys, andes
-andes.System(default_config=True, no_undill=True, pycode_path=sys.argv[1]).prepare(quick=True)
+import runpy, sys, andes
+system = andes.System(default_config=True, no_undill=True, pycode_path=sys.argv[1])
+runpy.run_path(sys.argv[2])["correct_models"](system)
+system.prepare(quick=True, nomp=True)
 """
+_TOLERANCE = 1e-10
 
 
 @contextmanager
@@ -34,10 +40,18 @@ def quiet_andes() -> Iterator[None]:
     level = logger.level
     logger.setLevel(logging.CRITICAL + 1)
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate():
+        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
             yield
     finally:
         logger.setLevel(level)
+
+
+@cache
+def empty_system() -> System:
+    """A system to look up models and their parameters in."""
+    import andes
+
+    return andes.System(default_config=True, no_output=True, no_undill=True)
 
 
 def build_system(records: Records, source: str, progress: Progress = silent) -> System:
@@ -46,46 +60,69 @@ def build_system(records: Records, source: str, progress: Progress = silent) -> 
     import andes
 
     options = [f"{row['section']}.{row['key']}={row['value']}" for row in records.get("_config", ())]
-    system = andes.System(default_config=True, no_output=True, pycode_path=str(code), config_option=options)
+    system = andes.System(
+        default_config=True, no_output=True, no_undill=True, pycode_path=str(code), config_option=options
+    )
+    corrections.correct_models(system)
+    # A case's settings make ANDES think its code stale, and it would write over the shared copy.
+    system.undill(autogen_stale=False)
     for model, rows in records.items():
         if model.startswith("_"):
             continue
-        if model not in system.models:
-            raise WamError(f"{source}: ANDES has no model '{model}'.")
         for number, row in enumerate(rows, 1):
             try:
-                system.add(model, dict(row))
-            except (KeyError, TypeError, ValueError) as error:
+                idx = system.add(model, dict(row))
+            except (LookupError, TypeError, ValueError) as error:
                 raise WamError(f"{source}: {model} row {number}: {error}") from error
+            if idx != row.get("idx", idx):
+                raise WamError(f"{source}: {model} row {number}: another device has the idx {row['idx']}.")
+    _check_references(system, source)
     try:
         ready = system.setup()
-    except (KeyError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError) as error:
         raise WamError(f"{source}: the devices do not fit together: {error}") from error
     if not ready:
         raise WamError(f"{source}: a device refers to another that the case lacks.")
-    system.PFlow.config.tol = 1e-10
+    system.PFlow.config.tol = _TOLERANCE
     return system
 
 
 def initialise(system: System, source: str) -> None:
-    """Start the dynamic models from the solved power flow."""
-    system.TDS.init()
-    # ANDES goes on after a failed initialisation, and reports success at the end.
-    if not system.TDS.test_ok:
-        worst = system.dae.xy_name[int(np.argmax(np.abs(system.dae.fg)))]
-        raise WamError(f"{source}: the dynamic models do not start at rest, least of all '{worst}'.")
+    """Start the dynamic models from the solved power flow. `load_case` judges how well they start."""
+    try:
+        system.TDS.init()
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        raise WamError(
+            f"{source}: the dynamic models cannot be started ({error}). Check their data."
+        ) from error
+
+
+def _check_references(system: System, source: str) -> None:
+    for model in system.models.values():
+        for key, link in model.idx_params.items():
+            target = system.groups.get(link.model, system.models.get(link.model))
+            if target is None or not (link.get_property("mandatory") or link.status_parent):
+                continue
+            for idx, wanted in zip(model.idx.v, link.v, strict=False):
+                if wanted is not None and (isinstance(wanted, list) or wanted not in target.uid):
+                    raise WamError(
+                        f"{source}: {model.class_name} {idx} has {key} = {wanted}, which the case lacks."
+                    )
 
 
 def _generated_code(progress: Progress) -> Path:
     """ANDES's equations as Python, made once. The rename keeps two first runs out of each other's way."""
-    folder = cache_folder() / f"andes-{version('andes')}"
+    repairs = Path(corrections.__file__)
+    folder = (
+        cache_folder() / f"andes-{version('andes')}-{hashlib.sha256(repairs.read_bytes()).hexdigest()[:8]}"
+    )
     if not folder.exists():
         label = "Generating the grid models' code (first run only)"
         progress(label, 0, 1)
         with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
             code = Path(scratch, "pycode")
             subprocess.run(
-                [sys.executable, "-c", _GENERATE, code], check=True, capture_output=True, cwd=scratch
+                [sys.executable, "-c", _GENERATE, code, repairs], check=True, capture_output=True, cwd=scratch
             )
             with suppress(OSError):
                 code.rename(folder)

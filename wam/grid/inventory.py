@@ -11,7 +11,7 @@ from wam.grid.records import Idx, Records, wam_settings
 if TYPE_CHECKING:
     from wam.grid.andes_system import System
 
-INFINITE_INERTIA = 1e12
+INFINITE_INERTIA = 1e8
 """The M of an infinite bus, in s."""
 
 
@@ -67,7 +67,7 @@ def label(value: Any) -> str:
 def find_units(system: System, records: Records) -> tuple[Unit, ...]:
     """Call this before the dynamic models start, since they switch their static generators off."""
     machines = {gen: idx for idx, gen in in_service(system.SynGen, "gen")}
-    infinite = {idx for idx, inertia in in_service(system.SynGen, "M") if inertia > INFINITE_INERTIA / 1e6}
+    infinite = {idx for idx, inertia in in_service(system.SynGen, "M") if inertia > INFINITE_INERTIA / 1e3}
     exciters = {syn: idx for idx, syn in in_service(system.Exciter, "syn")}
     converters = {gen: idx for group in (system.DG, system.RenGen) for idx, gen in in_service(group, "gen")}
     by_machine = wam_settings(records).get("unit_names") == "machines"

@@ -39,12 +39,21 @@ def read_records(path: Path) -> Records:
         raise WamError(f"{path}: not a case in ANDES's JSON format ({error}).") from error
     if not isinstance(records, dict) or "Bus" not in records:
         raise WamError(f"{path}: not a case in ANDES's JSON format, since it has no 'Bus' list.")
+    for model, rows in records.items():
+        if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+            raise WamError(f"{path}: '{model}' must be a list, with one object for each device.")
     return records
+
+
+def setting(records: Records, section: str, key: str) -> Any:
+    """A value in the `_config` table, or None."""
+    rows = records.get("_config", ())
+    return next((row["value"] for row in rows if (row["section"], row["key"]) == (section, key)), None)
 
 
 def wam_settings(records: Records) -> Row:
     """What a case says to wam, in a `_wam` table that ANDES passes over."""
-    return records.get("_wam", [{}])[0]
+    return (records.get("_wam") or [{}])[0]
 
 
 def content_hash(records: Records) -> str:

@@ -1,76 +1,157 @@
-"""The oscillation modes of an operating point, from the linearised equations."""
+"""The oscillation modes of an operating point, from the linearised equations.
 
-from dataclasses import dataclass
+ANDES's own routine is silently wrong where a time constant is zero. Here the problem is J v = λ E v, with the
+time constants in E. It is solved as the standard problem (J - σE)⁻¹ E v = v / (λ - σ) on the states that have
+a time constant, which is far quicker than QZ and needs no algebraic block to be regular.
+"""
+
+from typing import Any
 
 import numpy as np
+import scipy.linalg
+import scipy.sparse
+import scipy.sparse.linalg
+from numpy.typing import NDArray
 
 from wam.grid.andes_system import System
+from wam.grid.inventory import Unit
+from wam.grid.spectrum import Growth, Mode, Spectrum
+from wam.progress import Progress
 
 ELECTROMECHANICAL_HZ = (0.1, 2.5)
+MOST_DENSE_STATES = 2500
+_SHIFT = 1.2345
+_INFINITE = 1e5
+"""In 1/s. An eigenvalue beyond this is an algebraic constraint, blurred by rounding."""
 _NEUTRAL = 1e-4
-"""Growth in 1/s that counts as none. Every grid has an eigenvalue at zero: its common angle."""
+"""Growth in 1/s that counts as none."""
+_ZERO = 2e-3
+"""The common angle, and the common speed where nothing governs it, are a double zero, which rounding splits."""
 _LEAST_ROTOR_SHARE = 0.1
-_NOTABLE_SWING = 0.25
+_SEARCHED_HZ = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 1.8, 2.2)
+_PER_SEARCH = 12
+
+Complexes = NDArray[np.complex128]
 
 
-@dataclass(frozen=True)
-class Mode:
-    """One way in which the rotors swing."""
+def find_spectrum(system: System, units: tuple[Unit, ...], progress: Progress) -> Spectrum | None:
+    """None if the equations do not determine the variables."""
+    rotors = {unit.name: _rotor(system, unit) for unit in units if unit.machine is not None}
+    fixed = [at for unit in units if unit.infinite for at in rotors.pop(unit.name)]
+    pencil = _Pencil(system, fixed)
+    if not len(pencil.states):
+        return Spectrum((), None, True)
+    complete = len(pencil.states) <= MOST_DENSE_STATES
+    try:
+        values, left, right = pencil.solve_all() if complete else pencil.search(progress)
+    except RuntimeError:
+        return None
+    participation = np.abs(left * right)
+    participation /= np.maximum(participation.sum(axis=0), np.finfo(float).tiny)
 
-    frequency_hz: float
-    damping_ratio: float
-    shape: dict[str, complex]
-    """Each machine's speed, relative to the one that swings most."""
-
-    def describe(self) -> str:
-        """Who swings against whom, such as `G1, G2 against G3, G4`."""
-        largest = sorted(self.shape, key=lambda machine: -abs(self.shape[machine]))
-        swinging = [machine for machine in largest if abs(self.shape[machine]) > _NOTABLE_SWING]
-        sides = [[m for m in swinging if (self.shape[m].real > 0) == along][:3] for along in (True, False)]
-        return " against ".join(sorted(", ".join(sorted(side)) for side in sides if side))
-
-
-@dataclass(frozen=True)
-class Spectrum:
-    modes: tuple[Mode, ...]
-    """The electromechanical modes, slowest first."""
-    least_stable: complex
-    """The eigenvalue that lies furthest to the right, in 1/s."""
-
-    @property
-    def stable(self) -> bool:
-        return self.least_stable.real < _NEUTRAL
-
-
-def find_spectrum(system: System, speeds: dict[str, int]) -> Spectrum:
-    """Solve the generalised problem. ANDES's own routine is silently wrong where a time constant is zero."""
-    import scipy.linalg
-    import scipy.sparse
-    import scipy.sparse.linalg
-
-    dae = system.dae
-    system.j_update(system.exist.pflow_tds)
-    fx, fy, gx, gy = (
-        scipy.sparse.csc_array((np.ravel(m.V), (np.ravel(m.I), np.ravel(m.J))), shape=m.size)
-        for m in (dae.fx, dae.fy, dae.gx, dae.gy)
-    )
-    reduced = fx.toarray() - fy @ scipy.sparse.linalg.splu(gy).solve(gx.toarray())
-    values, left, right = scipy.linalg.eig(reduced, np.diag(dae.Tf), left=True)
-
-    finite = np.abs(values) < 1e6
-    values, left, right = values[finite], left[:, finite], right[:, finite]
+    row_of = {int(state): row for row, state in enumerate(pencil.states)}
+    speeds = {name: row_of[rotor[0]] for name, rotor in rotors.items() if rotor and rotor[0] in row_of}
     rows = list(speeds.values())
-    participation = np.abs(left * right * dae.Tf[:, None])
-    rotor_share = 2 * participation[rows].sum(axis=0) / participation.sum(axis=0)
-
+    rotor_share = 2 * participation[rows].sum(axis=0)
+    hertz = values.imag / (2 * np.pi)
     modes = []
-    for i in np.argsort(values.imag):
-        frequency = values[i].imag / (2 * np.pi)
+    for i in np.argsort(hertz):
         if (
-            ELECTROMECHANICAL_HZ[0] <= frequency <= ELECTROMECHANICAL_HZ[1]
+            ELECTROMECHANICAL_HZ[0] <= hertz[i] <= ELECTROMECHANICAL_HZ[1]
             and rotor_share[i] > _LEAST_ROTOR_SHARE
         ):
             swing = right[rows, i] / max(right[rows, i], key=abs)
             shape = dict(zip(speeds, swing.tolist(), strict=True))
-            modes.append(Mode(float(frequency), float(-values[i].real / abs(values[i])), shape))
-    return Spectrum(tuple(modes), complex(values[np.argmax(values.real)]))
+            modes.append(Mode(float(hertz[i]), float(-values[i].real / abs(values[i])), shape))
+
+    rates = np.where(np.abs(values) > _ZERO, values.real, 0)
+    growth = None
+    if (rates > _NEUTRAL).any():
+        worst = int(np.argmax(rates))
+        state = system.dae.x_name[pencil.states[np.argmax(participation[:, worst])]]
+        growth = Growth(float(rates[worst]), round(abs(float(hertz[worst])), 6), state)
+    return Spectrum(tuple(modes), growth, complete)
+
+
+def _rotor(system: System, unit: Unit) -> list[int]:
+    """The addresses of a machine's speed and angle."""
+    model = system.SynGen.idx2model(unit.machine)
+    position = model.idx2uid(unit.machine)
+    return [int(model.states[name].a[position]) for name in ("omega", "delta") if name in model.states]
+
+
+class _Pencil:
+    """The linearised equations, less the states that cannot move: `fixed`, and those held on a limit."""
+
+    def __init__(self, system: System, fixed: list[int]) -> None:
+        dae = system.dae
+        system.j_update(system.exist.pflow_tds)
+        blocks = [[_sparse(dae.fx), _sparse(dae.fy)], [_sparse(dae.gx), _sparse(dae.gy)]]
+        free = np.ones(dae.n + dae.m, dtype=bool)
+        free[fixed] = False
+        for limiter in system.antiwindups:
+            for addresses, _, _ in limiter.x_set:
+                free[addresses] = False
+        for model in system.exist.tds.values():
+            for state in model.states.values():
+                free[state.a[np.asarray(model.get_status()) == 0]] = False
+        kept = np.flatnonzero(free)
+        self.jacobian = scipy.sparse.block_array(blocks, format="csr")[kept][:, kept]
+        self.mass = np.concatenate([dae.Tf, np.zeros(dae.m)])[kept]
+        self.rows = np.flatnonzero(self.mass)
+        self.states = kept[self.rows]
+
+    def solve_all(self) -> tuple[Complexes, Complexes, Complexes]:
+        """The eigenvalues, and the left and right eigenvectors in columns."""
+        operator, size = self._inverse(_SHIFT), len(self.rows)
+        blocks = np.array_split(np.eye(size), 1 + size // 100, axis=1)
+        inverted, left, right = scipy.linalg.eig(np.hstack([operator @ b for b in blocks]), left=True)
+        finite = np.abs(inverted) > 1 / _INFINITE
+        return _SHIFT + 1 / inverted[finite], left[:, finite], right[:, finite]
+
+    def search(self, progress: Progress) -> tuple[Complexes, Complexes, Complexes]:
+        """The same, for the eigenvalues nearest to points just right of the imaginary axis."""
+        found: list[tuple[complex, Complexes, Complexes]] = []
+        start = np.random.default_rng(0).standard_normal(len(self.rows)).astype(complex)
+        for done, hertz in enumerate(_SEARCHED_HZ):
+            progress("Searching for modes", done, len(_SEARCHED_HZ))
+            shift = 0.3 + 2j * np.pi * hertz
+            try:
+                inverted, vectors = scipy.sparse.linalg.eigs(
+                    self._inverse(shift), _PER_SEARCH, v0=start, ncv=60, tol=1e-9, maxiter=8
+                )
+            except scipy.sparse.linalg.ArpackNoConvergence as partial:
+                inverted, vectors = partial.eigenvalues, partial.eigenvectors
+            for value, right in zip(shift + 1 / inverted, vectors.T, strict=True):
+                if all(abs(value - known) > 1e-6 for known, _, _ in found):
+                    # One step of inverse iteration, from so near, gives the left eigenvector.
+                    found.append((value, self._inverse(value + 1e-7).rmatvec(right), right))
+        progress("Searching for modes", len(_SEARCHED_HZ), len(_SEARCHED_HZ))
+        if not found:
+            raise RuntimeError("no eigenvalue converged")
+        values, lefts, rights = zip(*found, strict=True)
+        return np.array(values), np.array(lefts).T, np.array(rights).T
+
+    def _inverse(self, shift: complex) -> Any:
+        """(J - σE)⁻¹ E on the states."""
+        shifted = (self.jacobian - shift * scipy.sparse.diags_array(self.mass)).tocsc()
+        factors, mass = scipy.sparse.linalg.splu(shifted), self.mass[self.rows, None]
+
+        def solve(columns: Any, trans: str) -> Any:
+            whole = np.zeros((len(self.mass), columns.shape[1]), dtype=shifted.dtype)
+            whole[self.rows] = columns
+            return factors.solve(whole, trans)[self.rows]
+
+        def forward(vectors: Any) -> Any:
+            return solve(mass * vectors.reshape(len(mass), -1), "N")
+
+        def adjoint(vectors: Any) -> Any:
+            return mass * solve(vectors.reshape(len(mass), -1), "H")
+
+        shape = (len(mass), len(mass))
+        return scipy.sparse.linalg.LinearOperator(shape, forward, adjoint, forward, dtype=shifted.dtype)
+
+
+def _sparse(matrix: Any) -> Any:
+    places = (np.ravel(matrix.I).astype(int), np.ravel(matrix.J).astype(int))
+    return scipy.sparse.csr_array((np.ravel(matrix.V), places), shape=matrix.size)

@@ -75,10 +75,16 @@ class _Network:
             name, v = f"{bus['idx']}_{line.text(1, '1')}", bus["v0"]
             power, current, admittance = (complex(line.number(at), line.number(at + 1)) for at in (5, 7, 9))
             if current or admittance:
-                what = "Loads with a constant-current or admittance part draw what they do at the file's voltage"
+                what = (
+                    "Loads with a constant-current or admittance part draw what they do at the file's voltage"
+                )
                 self.findings.add("changed", what, name)
             power += current * v + admittance.conjugate() * v**2
-            if self.raw.version >= 34 and line.whole(16) and (own := complex(line.number(14), line.number(15))):
+            if (
+                self.raw.version >= 34
+                and line.whole(16)
+                and (own := complex(line.number(14), line.number(15)))
+            ):
                 self.findings.add("changed", "Distributed generation is netted from its load", name)
                 power -= own
             power /= self.raw.mva
@@ -124,7 +130,11 @@ class _Network:
                 powers |= {"qmin": line.number(5, -9999), "pmax": line.number(base + 8, 9999)}
                 powers |= {"pmin": line.number(base + 9, -9999)}
                 row: Row = {"idx": name, "subidx": line.text(1, "1").upper(), "v0": voltage}
-                row |= {"Sn": line.number(base) or mva, "ra": line.number(base + 1), "xs": line.number(base + 2, 1)}
+                row |= {
+                    "Sn": line.number(base) or mva,
+                    "ra": line.number(base + 1),
+                    "xs": line.number(base + 2, 1),
+                }
                 row |= {key: value / mva for key, value in powers.items()}
                 self._add("Slack" if swing else "PV", bus, **row, **({"a0": bus["a0"]} if swing else {}))
 
@@ -180,15 +190,23 @@ class _Network:
                 pass
         for name, line in lost:
             cure = "Replace what is left out of the network by loads that draw the same power."
-            self.findings.lose(f"wam has no {name}, and leaves out", f"{line.text(0)} (line {line.line})", cure)
+            self.findings.lose(
+                f"wam has no {name}, and leaves out", f"{line.text(0)} (line {line.line})", cure
+            )
 
     def _held_voltage(self, bus: Row, plant: list[Record]) -> float:
         """The set point, or the file's solution where the plant does not hold its own bus at that."""
-        mvar, most, least = (sum(line.number(at, d) for line in plant) for at, d in ((3, 0), (4, 9999), (5, -9999)))
+        mvar, most, least = (
+            sum(line.number(at, d) for line in plant) for at, d in ((3, 0), (4, 9999), (5, -9999))
+        )
         setting, solved = plant[0].number(6, 1), float(bus["v0"])
         if plant[0].whole(7) not in (0, bus["idx"]):
             what = "Plants that regulate a remote bus hold their own at the file's voltage, at buses"
-        elif self.kinds[bus["idx"]] != _SWING_BUS and min(most - mvar, mvar - least) < 0.01 and setting != solved:
+        elif (
+            self.kinds[bus["idx"]] != _SWING_BUS
+            and min(most - mvar, mvar - least) < 0.01
+            and setting != solved
+        ):
             what = "Plants on a reactive limit hold the file's voltage, not their set point, at buses"
         else:
             return setting

@@ -20,8 +20,8 @@ class Record:
     path: Path
     line: int
     fields: list[str]
-    closed: bool
-    """Whether a slash follows."""
+    closed: bool = True
+    """Whether a slash follows that ends a dyr record."""
 
     def text(self, at: int, default: str = "") -> str:
         return (self.fields[at] if at < len(self.fields) else "") or default
@@ -56,7 +56,8 @@ def is_number(text: str) -> bool:
 def read_lines(path: Path) -> Iterator[Record]:
     """Every line but those that are marked as comments."""
     data = path.read_bytes()
-    text = data.decode(chardet.detect(data)["encoding"] or "utf-8", errors="replace").lstrip("\ufeff")
+    encoding = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    text = data.decode(encoding or "utf-8", errors="replace")
     for number, line in enumerate(re.split(r"\r\n?|\n", text.rstrip("\x1a")), 1):
         if not line.lstrip().startswith("@!"):
             yield Record(path, number, *_split(line.strip()))
@@ -73,4 +74,4 @@ def _split(line: str) -> tuple[list[str], bool]:
         if found[0].strip():
             fields.append(field.strip())
         at = found.end()
-    return fields, at < len(line)
+    return fields, at < len(line) and not line.startswith("//")

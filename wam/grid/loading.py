@@ -1,0 +1,105 @@
+"""Loads a case, and keeps it once checked, so that the next load needs no ANDES."""
+
+import hashlib
+import json
+import math
+from contextlib import suppress
+from dataclasses import asdict, replace
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from wam import __version__
+from wam.errors import WamError
+from wam.files import PathLike, existing_file, write_text
+from wam.grid.case import Case, PowerFlow
+from wam.grid.findings import Finding
+from wam.grid.inventory import Branch, Load, Unit
+from wam.grid.records import Idx, case_file
+from wam.grid.spectrum import Growth, Mode, Spectrum
+from wam.progress import Progress, silent
+from wam.resources import cache_folder
+
+_MOST_KEPT = 200
+
+
+def load_case(
+    case: PathLike,
+    *,
+    dyr: PathLike | None = None,
+    transfer: float | None = None,
+    areas: tuple[Idx, Idx] | None = None,
+    load_model: str | None = None,
+    progress: Progress = silent,
+) -> Case:
+    """Load `kundur`, a PSS/E raw file with its `dyr` file, or an ANDES xlsx or json file, and check it.
+
+    `transfer` is the MW to carry between `areas`, the sending and the receiving one, by number or name.
+    `load_model` is `impedance`, `current` or `power`, or one for P and one for Q, as in `current,impedance`.
+    A case that cannot be trusted is returned all the same: see its `findings` and `require_trust`.
+    """
+    name = str(case)
+    files = (case_file(case), *([] if dyr is None else [existing_file(dyr)]))
+    if transfer is not None and not math.isfinite(transfer):
+        raise WamError(f"transfer: must be a number of MW, not {transfer}.")
+    if areas is not None and (isinstance(areas, str) or len(areas) != 2):
+        raise WamError(f"areas: name the sending and the receiving area, as in (1, 2), not {areas!r}.")
+    options = (
+        None if transfer is None else float(transfer),
+        None if areas is None else (str(areas[0]), str(areas[1])),
+        load_model,
+    )
+    entry = cache_folder() / "cases" / f"{_key(files, options)}.json"
+    with suppress(OSError, ValueError):
+        checksum, _, text = entry.read_text(encoding="utf-8").partition("\n")
+        if checksum == _digest(text.encode()):
+            return _restore(json.loads(text), name, files)
+
+    from wam.grid.checking import check_case
+
+    checked = check_case(name, files, *options, progress)
+    text = json.dumps(
+        asdict(replace(checked, files=(), records={})) | {"records": checked.records}, default=_pair
+    )
+    with suppress(WamError, OSError):  # A full disk costs only the time to check it again.
+        write_text(entry, f"{_digest(text.encode())}\n{text}")
+        for old in sorted(entry.parent.glob("[!.]*"), key=lambda path: -path.stat().st_mtime)[_MOST_KEPT:]:
+            old.unlink()
+    return checked
+
+
+def _key(files: tuple[Path, ...], options: object) -> str:
+    here = Path(__file__).parent
+    sources = sorted([*here.glob("*.py"), *here.glob("psse/*.py")])
+    contents = [(path.suffix.lower(), _digest(path.read_bytes())) for path in (*files, *sources)]
+    return _digest(json.dumps([contents, options, __version__, version("andes")]).encode())
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def _pair(number: complex) -> tuple[float, float]:
+    return number.real, number.imag
+
+
+def _restore(stored: dict[str, Any], name: str, files: tuple[Path, ...]) -> Case:
+    if spectrum := stored["spectrum"]:
+        modes = tuple(
+            Mode(**mode | {"shape": {machine: complex(*swing) for machine, swing in mode["shape"].items()}})
+            for mode in spectrum["modes"]
+        )
+        spectrum = Spectrum(modes, spectrum["growth"] and Growth(**spectrum["growth"]), spectrum["complete"])
+    parts = {
+        "name": name,
+        "files": files,
+        "areas": stored["areas"] and tuple(stored["areas"]),
+        "power_flow": PowerFlow(**stored["power_flow"]),
+        "spectrum": spectrum,
+        "findings": tuple(Finding(**row | {"devices": tuple(row["devices"])}) for row in stored["findings"]),
+        "units": tuple(Unit(**row) for row in stored["units"]),
+        "branches": tuple(Branch(**row) for row in stored["branches"]),
+        "buses": tuple(stored["buses"]),
+        "loads": tuple(Load(**row) for row in stored["loads"]),
+    }
+    return Case(**stored | parts)

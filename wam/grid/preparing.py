@@ -1,0 +1,144 @@
+"""Makes records complete and safe to build, and reports each change that this takes."""
+
+import math
+from typing import Any
+
+from wam.errors import WamError, suggestion
+from wam.grid.andes_system import System
+from wam.grid.findings import Findings
+from wam.grid.inventory import INFINITE_INERTIA
+from wam.grid.records import Records, Row, setting
+
+LOAD_MODELS = {"impedance": "z", "current": "i", "power": "{}"}
+_SYSTEM_KEYS = ("mva", "freq")
+_SHORTEST_FILTER = 0.005
+_FEEDBACK_GAINS = {"TF": ("KF",), "TF1": ("KF", "KF1")}
+_HARMLESS = ("Vn", "Vn1", "Vn2", "v0", "Vref1", "x", "Vdcn", "Vdcn1", "Vdcn2", "Idcn")
+"""Bases, first guesses and the like, whose zero means "not given"."""
+
+
+def prepare(
+    records: Records, catalogue: System, load_model: str | None, findings: Findings, source: str
+) -> Records:
+    """`catalogue` is an empty system, which knows the models and their parameters."""
+    prepared: Records = {name: records[name] for name in ("_wam", "_circuits") if name in records}
+    prepared["_config"] = _settings(records, catalogue, load_model, findings, source)
+    hertz = setting(prepared, "System", "freq")
+    for name, rows in records.items():
+        if name.startswith("_") or not rows:
+            continue
+        model = catalogue.models.get(name, catalogue.model_aliases.get(name))
+        labels = [row.get("idx", f"row {number}") for number, row in enumerate(rows, 1)]
+        if model is None:
+            cure = f"Replace each lost model by one that ANDES has. {suggestion(name, catalogue.models)}"
+            for label in labels:
+                findings.lose(f"ANDES has no {name}, so these are lost", label, cure)
+        elif model.group in ("TimedEvent", "DataSeries"):
+            for row, label in zip(rows, labels, strict=True):
+                if row.get("u", 1):
+                    findings.add("switched off", "The case's own timed events", f"{name} {label}")
+        elif model.group not in ("Information", "OutputSelect"):
+            devices = prepared.setdefault(model.class_name, [])
+            for row, label in zip(rows, labels, strict=True):
+                device = _known_values(model, row, label, findings, source)
+                if hertz and "fn" in model.params and model.group == "SynGen":
+                    device.setdefault("fn", hertz)
+                _settle_values(model, device, label, findings)
+                devices.append(device)
+    return prepared
+
+
+def describe_load_model(records: Records) -> str:
+    """Such as `P constant current, Q constant impedance`."""
+    parts = []
+    for power in "pq":
+        shares = {name: setting(records, "PQ", key) for name, key in _share_keys(power).items()}
+        kinds = [f"{'' if s == 1 else f'{s:.0%} '}constant {name}" for name, s in shares.items() if s]
+        parts.append(f"{power.upper()} {' and '.join(kinds)}")
+    return ", ".join(parts)
+
+
+def _share_keys(power: str) -> dict[str, str]:
+    return {name: f"{power}2{letter.format(power)}" for name, letter in LOAD_MODELS.items()}
+
+
+def _settings(
+    records: Records, catalogue: System, load_model: str | None, findings: Findings, source: str
+) -> list[Row]:
+    """The settings that describe the grid. Those of ANDES's solvers and outputs are wam's business."""
+    kept: dict[tuple[str, str], float] = {}
+    for row in records.get("_config", ()):
+        section, key = str(row.get("section")), str(row.get("key"))
+        model = catalogue.models.get(section)
+        if key in (
+            _SYSTEM_KEYS if section == "System" else model.config.as_dict() if model is not None else ()
+        ):
+            kept[section, key] = _number(row.get("value"), f"{source}: the setting {section}.{key}")
+        else:
+            findings.add("switched off", "The case's settings for ANDES's own routines", f"{section}.{key}")
+    chosen = [name.strip().lower() for name in load_model.split(",")] if load_model is not None else []
+    if len(chosen) > 2 or any(name not in LOAD_MODELS for name in chosen):
+        raise WamError(
+            f"load model: '{load_model}' is not impedance, current or power, or two of those for P and Q."
+        )
+    for power, choice in zip("pq", (chosen[:1], chosen[-1:]), strict=True):
+        keys = _share_keys(power)
+        for name, key in keys.items():
+            default = float(name == "impedance")
+            kept["PQ", key] = float([name] == choice) if choice else kept.get(("PQ", key), default)
+        if not math.isclose(sum(kept["PQ", key] for key in keys.values()), 1):
+            raise WamError(f"{source}: the load settings {', '.join(keys.values())} must add up to 1.")
+    return [{"section": section, "key": key, "value": value} for (section, key), value in kept.items()]
+
+
+def _known_values(model: Any, row: Row, label: object, findings: Findings, source: str) -> Row:
+    device = {}
+    for key, value in row.items():
+        if key not in model.params:
+            what = f"{model.class_name} has no such parameters, so these columns are ignored"
+            if any(key.lower() == name.lower() and name not in row for name in model.params):
+                findings.lose(what, key, "Spell each parameter as ANDES does, with its capitals.")
+            else:
+                findings.add("dropped", what, key)
+        elif key in model.num_params and model.num_params[key].iconvert is None:
+            device[key] = _number(value, f"{source}: {model.class_name} {label}: {key}")
+        else:
+            device[key] = value
+    return device
+
+
+def _number(value: Any, place: str) -> float:
+    try:
+        number = value if isinstance(value, int | float) else float(value)
+    except (TypeError, ValueError):
+        number = math.nan
+    if not math.isfinite(number):
+        raise WamError(f"{place} must be a number, not '{value}'.")
+    return number
+
+
+def _settle_values(model: Any, device: Row, label: object, findings: Findings) -> None:
+    """ANDES would put its default in the place of a value that it dislikes. Decide that here, in the open."""
+    name = model.class_name
+    if model.group == "SynGen" and device.get("M") == 0:
+        device["M"] = INFINITE_INERTIA
+        findings.add("changed", f"H = 0 is an infinite bus, and is given M = {INFINITE_INERTIA:g} s", label)
+    if name in ("HYGOV", "HYGOVDB") and device.get("Tf") == 0:
+        device["Tf"] = _SHORTEST_FILTER
+        findings.add("changed", f"{name} needs a filter, so Tf = 0 becomes {_SHORTEST_FILTER} s", label)
+    for key, value in device.items():
+        parameter = model.num_params.get(key)
+        if parameter is None or not isinstance(value, int | float):
+            continue
+        rule = "non_zero" if value == 0 else "non_negative" if value < 0 else "non_positive"
+        if not parameter.get_property(rule) or value == parameter.default:
+            continue
+        device[key] = parameter.default
+        unused = any(device.get(gain) == 0 for gain in _FEEDBACK_GAINS.get(key, ()))
+        what = f"{name} cannot take {key} = {value:g}, which becomes {parameter.default:g}"
+        if unused or key in _HARMLESS or (value == 0 and key == "Sn") or not device.get("u", 1):
+            findings.add("changed", what, label)
+        else:
+            findings.add(
+                "changed", what, label, "dropped-models", f"Give {key} a value that {name} can take."
+            )
