@@ -12,7 +12,7 @@ from wam.grid.engines.compiled.expressions import COMPARISONS
 
 _PART = 400
 """Nodes in one LLVM function. LLVM's time grows faster than a function's length."""
-_LANES = 8
+LANES = 8
 _ARGUMENTS = ", ".join(
     f"ptr noalias %{name}" for name in ("unknowns", "given", "constants", "scratch", "results")
 )
@@ -97,13 +97,13 @@ class _Writer:
 
     def _turn(self, angles: list[int]) -> None:
         """Take the sines and cosines of these angles, a vector at a time."""
-        first = self._reserve(2 * _LANES * math.ceil(len(angles) / _LANES))
-        blocks = range(first, self._scratch, 2 * _LANES)
+        first = self._reserve(2 * LANES * math.ceil(len(angles) / LANES))
+        blocks = range(first, self._scratch, 2 * LANES)
         for count, angle in enumerate(angles):
-            slot = blocks[count // _LANES] + count % _LANES
+            slot = blocks[count // LANES] + count % LANES
             self._store(self._value(angle), "scratch", slot)
             self._slots[self._equations.graph.add(("sin", angle))] = slot
-            self._slots[self._equations.graph.add(("cos", angle))] = slot + _LANES
+            self._slots[self._equations.graph.add(("cos", angle))] = slot + LANES
             self._limit_part()
         for block in blocks:
             self._calls.append(f"%block{block} = getelementptr double, ptr %scratch, i64 {block}")
@@ -202,16 +202,16 @@ class _Writer:
 
 def _sincos() -> str:
     """Replaces a vector of angles by their sines, and stores their cosines after it. Good to 1e-15."""
-    vector = f"<{_LANES} x double>"
+    vector = f"<{LANES} x double>"
     lines = [
-        f"declare {vector} @llvm.rint.v{_LANES}f64({vector})",
+        f"declare {vector} @llvm.rint.v{LANES}f64({vector})",
         "define internal void @turn(ptr %block) nounwind {",
         f"%angle = load {vector}, ptr %block, align 8",
     ]
 
     def emit(operation: str, left: str, right: str | float) -> str:
         if not isinstance(right, str):
-            right = f"<{', '.join([f'double {right:.17e}'] * _LANES)}>"
+            right = f"<{', '.join([f'double {right:.17e}'] * LANES)}>"
         lines.append(f"%v{len(lines)} = {operation} contract {vector} {left}, {right}")
         return f"%v{len(lines) - 1}"
 
@@ -223,7 +223,7 @@ def _sincos() -> str:
         return emit("fadd", value, 1.0)
 
     turns = emit("fmul", "%angle", 1 / math.tau)
-    lines.append(f"%whole = call {vector} @llvm.rint.v{_LANES}f64({vector} {turns})")
+    lines.append(f"%whole = call {vector} @llvm.rint.v{LANES}f64({vector} {turns})")
     half = emit("fadd", emit("fmul", "%whole", -math.pi), emit("fmul", "%angle", 0.5))
     square = emit("fmul", half, half)
     half_sine, half_cosine = emit("fmul", half, series(square, 1)), series(square, 0)
@@ -232,7 +232,7 @@ def _sincos() -> str:
     cosine = emit("fsub", emit("fmul", half_cosine, half_cosine), emit("fmul", half_sine, half_sine))
     lines += [
         f"store {vector} {sine}, ptr %block, align 8",
-        f"%after = getelementptr double, ptr %block, i64 {_LANES}",
+        f"%after = getelementptr double, ptr %block, i64 {LANES}",
         f"store {vector} {cosine}, ptr %after, align 8",
         "ret void }",
     ]

@@ -27,7 +27,7 @@ class CompiledEngine:
             self._function.address,
             **{name: start.copy() for name in ("unknowns", "last", "states")},
             **{name: np.zeros(size) for name in ("rates", "slope", "bend", "twist", "motion", "residual")},
-            counts=np.zeros(4, np.int64),
+            counts=np.zeros(3, np.int64),
             figures=np.zeros(3),
         )
         self._measures = len(program.results) - size - 2 * len(program.bounded) - len(program.memories)
@@ -93,7 +93,7 @@ class CompiledEngine:
                 entries = kernel.jacobian(program, run, seconds)
                 factors = factorise(entries, program.entry_rows, program.column_starts)
                 run.figures[kernel.CONTRACTION] = 1
-                if not factors or kernel.iterate(program, run, factors, seconds, kernel.TOLERANCE):
+                if not factors or kernel.iterate(program, run, factors, seconds, 0):
                     return factors
             return None
         finally:

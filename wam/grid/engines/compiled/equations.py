@@ -40,6 +40,11 @@ class Equations:
     def variable(self, address: int) -> Expression:
         return self.graph.term("variable", address)
 
+    def add_variable(self, initial: float, mass: float) -> int:
+        self.initial.append(initial)
+        self.mass.append(mass)
+        return len(self.mass) - 1
+
     def given(self, slot: int) -> Expression:
         return self.graph.term("given", slot)
 

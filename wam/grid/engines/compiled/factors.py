@@ -20,6 +20,7 @@ class Factors(NamedTuple):
     sources: Indices
     weights: Floats
     pivots: Indices
+    """Empty where every pivot is on the diagonal."""
     scales: Floats
 
 
@@ -39,9 +40,10 @@ def factorise(entries: Floats, entry_rows: Ints, column_starts: Ints) -> Factors
     targets, sources, weights, turns = _updates(
         (lower.indptr, lower.indices, lower.data), (upper.indptr, upper.indices, upper.data), diagonal
     )
+    pivots = rows[:0] if np.array_equal(lu.perm_r, lu.perm_c) else rows[lu.perm_c]
     order = np.argsort(turns, kind="stable")
     return Factors(
-        rows[targets[order]], rows[sources[order]], weights[order], rows[lu.perm_c], 1 / diagonal[lu.perm_c]
+        rows[targets[order]], rows[sources[order]], weights[order], pivots, 1 / diagonal[lu.perm_c]
     )
 
 

@@ -15,15 +15,15 @@ from wam.grid.engines.compiled.factors import Factors
 from wam.grid.engines.compiled.program import Program
 from wam.grid.engines.interface import INSTANT
 
-TOLERANCE = 1e-4
+_TOLERANCE = 1e-3
 """Of the error that Newton's method leaves in an unknown, as a share of how far that moves in a step."""
 _LEAST_MOTION = 1e-6
 _MOST_ITERATIONS = 12
-_MOST_WASTE = 300
-"""Iterations beyond the second that cost about as much as a new Jacobian."""
+_MOST_WASTE = 2000
+"""Iterations beyond the second after which the Jacobian is renewed."""
 
 DONE, INSTANT_UNSOLVED, STEP_UNSOLVED, JACOBIAN_STALE = range(4)
-ROW, STEPS_DONE, WASTE, ITERATIONS = range(4)
+ROW, STEPS_DONE, WASTE = range(3)
 CLOCK, STEP_LENGTH, CONTRACTION = range(3)
 
 _inner = jit(_nrt=False, fastmath={"reassoc", "contract", "nsz"})
@@ -86,7 +86,7 @@ def advance(
             if given[FIRST_CONTROL + control] != controls[row, control]:
                 given[FIRST_CONTROL + control] = controls[row, control]
                 changed, jumps = True, jumps or program.moves_algebraic[control]
-        if jumps and not (len(for_instant.scales) and iterate(program, run, for_instant, INSTANT, TOLERANCE)):
+        if jumps and not (len(for_instant.scales) and iterate(program, run, for_instant, INSTANT, 0)):
             return INSTANT_UNSOLVED
         if changed:
             end_instant(program, run)
@@ -95,7 +95,7 @@ def advance(
             if counts[WASTE] > _MOST_WASTE or abs(seconds - run.figures[STEP_LENGTH]) > 1e-6 * seconds:
                 return JACOBIAN_STALE
             begin_step(program, run, seconds)
-            if not iterate(program, run, for_step, seconds, TOLERANCE):
+            if not iterate(program, run, for_step, seconds, 3):
                 return STEP_UNSOLVED
             end_step(program, run, seconds)
             counts[STEPS_DONE] += 1
@@ -117,12 +117,16 @@ def begin_step(program: Program, run: Run, seconds: float) -> None:
             program.given[program.memories[memory]] = program.results[first + memory]
     program.given[TIME], program.given[STEP] = run.figures[CLOCK] + seconds, seconds
     for i in range(len(run.unknowns)):
-        run.unknowns[i] = run.last[i] + run.slope[i] + run.bend[i] + run.twist[i]
+        smooth = abs(run.twist[i]) < abs(run.bend[i])
+        run.unknowns[i] = run.last[i] + run.slope[i] + run.bend[i] + smooth * run.twist[i]
 
 
 @_inner
-def iterate(program: Program, run: Run, factors: Factors, seconds: float, tolerance: float) -> bool:
-    """Improve the unknowns until they solve a step of this length. False if they stop improving."""
+def iterate(program: Program, run: Run, factors: Factors, seconds: float, patience: int) -> bool:
+    """Improve the unknowns until they solve a step of this length. False if they stop improving.
+
+    The first `patience` corrections may grow, as they do when one of them reaches a limit.
+    """
     unknowns, residual, mass, rows = run.unknowns, run.residual, program.mass, program.results
     previous = math.inf
     for iteration in range(_MOST_ITERATIONS):
@@ -132,22 +136,24 @@ def iterate(program: Program, run: Run, factors: Factors, seconds: float, tolera
             residual[i] = mass[i] * (unknowns[i] - run.states[i]) - weight * (rows[i] + run.rates[i])
         for k in range(len(factors.weights)):
             residual[factors.targets[k]] -= factors.weights[k] * residual[factors.sources[k]]
-        for i in range(len(unknowns)):
-            rows[i] = factors.scales[i] * residual[factors.pivots[i]]
+        for i in range(len(factors.pivots)):
+            rows[i] = residual[factors.pivots[i]]
+        for i in range(len(factors.pivots)):
+            residual[i] = rows[i]
         size = 0.0
         for i in range(len(unknowns)):
-            moved = abs(unknowns[i] - rows[i] - run.last[i])
-            size += (rows[i] / (run.motion[i] + moved + _LEAST_MOTION)) ** 2
+            correction = factors.scales[i] * residual[i]
+            unknowns[i] -= correction
+            size += (correction / (run.motion[i] + abs(unknowns[i] - run.last[i]) + _LEAST_MOTION)) ** 2
         size = math.sqrt(size)
-        if not size < previous:
+        if not size < (math.inf if iteration < patience else previous):
+            for i in range(len(unknowns)):
+                unknowns[i] += factors.scales[i] * residual[i]
             return False
-        for i in range(len(unknowns)):
-            unknowns[i] -= rows[i]
-        run.counts[ITERATIONS] += 1
         # The error left is about the correction times the rate at which corrections have been shrinking.
         contraction = size / previous if iteration else min(1.1 * run.figures[CONTRACTION] + 1e-3, 0.5)
         run.figures[CONTRACTION] = contraction
-        if size * contraction < tolerance * (1 - contraction):
+        if size * contraction < _TOLERANCE * (1 - contraction):
             run.counts[WASTE] += max(iteration - 1, 0)
             return True
         previous = size
@@ -161,7 +167,6 @@ def end_step(program: Program, run: Run, seconds: float) -> None:
         # The rule itself gives the new rates, which saves an evaluation.
         run.rates[i] = (2 / seconds) * program.mass[i] * (run.unknowns[i] - run.states[i]) - run.rates[i]
         run.states[i] = run.unknowns[i]
-    for i in range(len(run.unknowns)):
         slope = run.unknowns[i] - run.last[i]
         bend = slope - run.slope[i]
         run.twist[i], run.bend[i], run.slope[i] = bend - run.bend[i], bend, slope

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wam.arrays import Bools, Floats, Ints
-from wam.grid.engines.compiled.assembly import assemble
+from wam.grid.engines.compiled.assembly import LANES, assemble
 from wam.grid.engines.compiled.equations import FIRST_CONTROL, Equations
 from wam.grid.engines.compiled.expressions import COMPARISONS
 from wam.grid.engines.compiled.machine_code import compile_assembly
@@ -37,6 +37,8 @@ class Program(NamedTuple):
 
 def build_program(equations: Equations) -> Program:
     """Compile equations that have been reduced."""
+    while len(equations.rows) % LANES:  # Idle states spare the kernel's vector loops their remainders.
+        equations.rows[equations.add_variable(0.0, mass=1.0)] = 0.0
     number = equations.graph.number
     position = {address: place for place, address in enumerate(equations.rows)}
     rows = [number(row) for row in equations.rows.values()]

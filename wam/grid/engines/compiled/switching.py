@@ -71,9 +71,7 @@ def prevent_windup(equations: Equations, address: int, lower: Value, upper: Valu
 
     The state's own row then keeps its slope on a limit, so reaching one needs no new Jacobian.
     """
-    free = len(equations.initial)
-    equations.initial.append(equations.initial[address])
-    equations.mass.append(equations.mass[address])
+    free = equations.add_variable(equations.initial[address], equations.mass[address])
     row, unclipped = equations.rows.pop(address), equations.variable(free)
     equations.rows[free] = row + equations.coefficient(row, address) * (
         unclipped - equations.variable(address)
