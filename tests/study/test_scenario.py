@@ -4,6 +4,7 @@ import pytest
 
 import wam
 from wam.study import running
+from wam.study.scenario import ScenarioFile
 
 
 @pytest.fixture
@@ -15,7 +16,7 @@ def scenario(tmp_path):
     ("old", "new", "message"),
     [
         ("amplitude =", "amplitdue =", r"no key 'grid\.amplitdue'\. Did you mean 'amplitude'"),
-        ("duration = 60", "duraton = 60", r"no key 'grid\.testing\.duraton'\. Did you mean 'duration'"),
+        ("duration = 120", "duraton = 120", r"no key 'grid\.testing\.duraton'\. Did you mean 'duration'"),
         ("[budget]", "[budgets]", "Did you mean 'budget'"),
         ("rate = 10", "rate = -10", "rate: must be above 0"),
         ("rate = 10", 'rate = "fast"', r"'grid\.rate' cannot be 'fast'"),
@@ -26,8 +27,13 @@ def scenario(tmp_path):
         ("max_sites = 4", "min_return = 100", r"\[budget\]: min_return 100 is out of reach"),
         ("max_sites = 4", "min_return = 7\nupper_k = 1", r"\[budget\]: upper-k goes with"),
         ("bit = 0.2", "bit = 0.25", "bit: 0.25 s is not a whole number of samples"),
-        ("amplitude = 0.05", "amplitude = 0", r"'grid\.amplitude' cannot be 0"),
-        ("duration = 60", "duration = 1", r"\[grid\.testing\]: duration: gives 10 samples"),
+        ("amplitude = 0.05", "amplitude = 0", "amplitude: 0 leaves too little to learn from"),
+        ("transfer = 458", 'trips = "7-8@5"', r"\[grid\.testing\]: trip '7-8@5'.*Name the circuit"),
+        ("transfer = 458", "rate = 30", r"'grid\.testing\.rate' must be the same for both records"),
+        ("rate = 10", 'record = "voltage"', "a study predicts speeds"),
+        ("rate = 10", 'engine = "fast"', "engine: there is no 'fast'"),
+        ("rate = 10", "areas = [1]", r"'grid\.areas' cannot be"),
+        ("duration = 120", "duration = 1", r"\[grid\.testing\]: duration: gives 10 samples"),
         ("transfer = 458", "transfer = 4580", r"\[grid\.testing\].*no power flow carries 4580 MW"),
         ('"pso"]', '"sgd"]', r"\[predictor\]: method cannot be 'sgd'"),
         ("hidden = 15", "hidden = 0", r"\[predictor\]: hidden must be"),
@@ -72,3 +78,24 @@ def test_init_never_replaces_a_file(scenario):
     with pytest.raises(wam.WamError, match=r"already holds study\.toml"):
         wam.init_study(scenario.parent)
     assert scenario.read_text() == "mine"
+
+
+def test_a_records_own_keys_replace_the_shared_ones(scenario):
+    text = scenario.read_text().replace(
+        "rate = 10", 'rate = 10\nnoise = 0.02\ndyr = "a.dyr"\nareas = [2, "West"]'
+    )
+    scenario.write_text(text.replace("transfer = 458", 'signal = "chirp"\nnoise = 0\ntrips = "G2@5"'))
+    file = ScenarioFile(scenario)
+    training, test = file.experiments.values()
+    assert (training.signal, training.noise, training.trips) == ("prbs", 0.02, ())
+    assert (test.signal, test.noise, test.trips) == ("chirp", 0, ("G2@5",))
+    assert file.loading("testing")["areas"] == ("2", "West")
+    assert file.loading("testing")["dyr"] == scenario.with_name("a.dyr")
+    assert scenario.with_name("a.dyr") in file.inputs
+
+
+def test_one_probe_file_cannot_serve_both_records(scenario):
+    scenario.with_name("p.csv").write_text("time,dvref_G1\n" + "".join(f"{k / 10},0\n" for k in range(200)))
+    scenario.write_text(re.sub(r"duration = \d+", 'probe = "p.csv"', scenario.read_text()))
+    with pytest.raises(wam.WamError, match="the test would repeat the training"):
+        wam.run_study(scenario)

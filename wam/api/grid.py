@@ -51,7 +51,9 @@ def make_experiment(
     if probe is None:
         experiment = grid.Experiment(**given)
         if (idle := "band" if experiment.signal == "prbs" else "bit") in given:
-            raise WamError(f"{idle}: a {experiment.signal} has none. Leave it out, or choose another signal.")
+            raise WamError(
+                f"{idle}: the {experiment.signal} signal has none. Leave it out, or choose another."
+            )
         return experiment
     if idle := next((name for name in ("signal", "amplitude", "bit", "band") if name in given), ""):
         raise WamError(f"{idle}: a probe file is used as it is. Leave one of the two out.")

@@ -84,8 +84,11 @@ class Simulation:
             if experiment.noise:
                 _add_noise(column, meter.channel.name, experiment)
 
-        origin = {"case": case.name, "case_hash": case.hash, "transfer_mw": case.transfer_mw}
-        origin |= experiment.to_dict() | {
+        origin = {
+            "case": case.name,
+            "case_hash": case.hash,
+            "transfer_mw": case.transfer_mw,
+            **experiment.to_dict(),
             "step": experiment.fitted_step,
             "engine": engine.name,
             "engine_reason": engine.reason,

@@ -3,24 +3,32 @@
 from collections.abc import Mapping
 from functools import partial
 
+from wam.errors import listing
 from wam.grid import Case
 from wam.plot.one_line import plot_two_area
 from wam.recording import Recording
 from wam.report.page import Chart, Section, Table
 
 _MOST_MODES = 12
+_SIGNALS = {
+    "prbs": "a maximum-length pseudorandom binary sequence (PRBS) of ±{amplitude:g} pu, with {bit:g} s bits",
+    "multisine": "a multisine of ±{amplitude:g} pu, from {band[0]:g} to {band[1]:g} Hz",
+    "chirp": "a chirp of ±{amplitude:g} pu, from {band[0]:g} to {band[1]:g} Hz",
+    "file": "the signals in {probe}",
+}
+_EVENTS = {"trips": "the trips are {}", "faults": "the faults are {}", "load_steps": "the load steps are {}"}
 
 
 def datasets_section(cases: Mapping[str, Case], recordings: Mapping[str, Recording]) -> Section:
     """`cases` and `recordings` share their keys, such as "training" and "testing"."""
     name, case = next(iter(cases.items()))
-    origin = recordings[name].origin
-    blocks: list[str | Table | Chart] = [
-        f"All records are simulated. Each exciter's voltage reference is probed with its own stretch of a "
-        f"maximum-length pseudorandom binary sequence (PRBS) of ±{origin['amplitude']:g} pu, with "
-        f"{origin['bit']:g} s bits. No stretch is used twice, so the test record repeats nothing from training."
-    ]
-    if all(case.is_two_area for case in cases.values()):
+    blocks: list[str | Table | Chart] = [_how_made(recordings), *dict.fromkeys(case.notes)]
+    # The diagram shows a PRBS on all four machines.
+    drawn = all(
+        r.origin["signal"] == "prbs" and r.origin["amplitude"] and len(r.inputs) == len(r.outputs) == 4
+        for r in recordings.values()
+    )
+    if drawn and all(case.is_two_area for case in cases.values()):
         transfers = {purpose: case.transfer_mw or 0.0 for purpose, case in cases.items()}
         caption = "Kundur's two-area system, with the signals that the monitor reads and predicts."
         blocks.append(Chart("one-line", caption, partial(plot_two_area, transfers)))
@@ -28,7 +36,39 @@ def datasets_section(cases: Mapping[str, Case], recordings: Mapping[str, Recordi
     if case.modes:
         blocks.append(Chart("mode-shapes", f"Mode shapes at the {name} operating point.", case.plot))
     blocks.append(Chart(name, f"The {name} record.", recordings[name].plot))
-    return Section("Grid and datasets", blocks, [_stability(cases)])
+    return Section("Grid and datasets", blocks, [*_waived(recordings), _stability(cases)])
+
+
+def _how_made(recordings: Mapping[str, Recording]) -> str:
+    accounts = {f"the {purpose}": _account(recording) for purpose, recording in recordings.items()}
+    if len(distinct := set(accounts.values())) == 1:
+        accounts = {"each": distinct.pop()}
+    text = "All records are simulated."
+    text += "".join(f" In {which} record, {account}" for which, account in accounts.items())
+    if all(r.origin["signal"] == "prbs" and r.origin["amplitude"] for r in recordings.values()):
+        text += " No stretch of the sequence is used twice, so the test repeats nothing from training."
+    return text
+
+
+def _account(recording: Recording) -> str:
+    """What was done to the grid, and by which engine."""
+    origin = recording.origin
+    if origin["amplitude"] == 0 or not recording.inputs:
+        parts = ["nothing is probed"]
+    else:
+        machines = listing(name.removeprefix("dvref_") for name in recording.inputs)
+        parts = [f"the exciters ({machines}) are probed with {_SIGNALS[origin['signal']].format(**origin)}"]
+    parts += [text.format(listing(origin[key])) for key, text in _EVENTS.items() if origin[key]]
+    if origin["ambient"]:
+        parts.append(f"each load drifts by {100 * origin['ambient']:g}% RMS")
+    if origin["noise"]:
+        parts.append(f"each measurement has noise of {100 * origin['noise']:g}% of its deviation")
+    return f"{'; '.join(parts)}. Engine: {origin['engine']}. {origin['engine_reason']}"
+
+
+def _waived(recordings: Mapping[str, Recording]) -> list[str]:
+    problems = dict.fromkeys(problem for r in recordings.values() for problem in r.origin["waived"])
+    return [f"The simulation went on, as allowed, despite this: {problem}" for problem in problems]
 
 
 def _stability(cases: Mapping[str, Case]) -> str:
@@ -55,7 +95,7 @@ def _records_table(cases: Mapping[str, Case], recordings: Mapping[str, Recording
         )
         for purpose, recording in recordings.items()
     ]
-    header = ("Record", "Transfer (MW)", "Length (s)", "Rate (Hz)", "Speed swing (pu RMS)", "PRBS seed")
+    header = ("Record", "Transfer (MW)", "Length (s)", "Rate (Hz)", "Speed swing (pu RMS)", "Seed")
     return Table("The records.", header, rows)
 
 

@@ -1,13 +1,16 @@
 """The stages of a study, in order."""
 
+from collections.abc import Sequence
+
 from wam import budget, grid, identify
 from wam.api.budget import plan_budget
-from wam.errors import WamError, suggestion
+from wam.errors import WamError, listing, suggestion
 from wam.files import PathLike
+from wam.grid.simulation import Simulation
 from wam.progress import Progress, silent
-from wam.recording import Recording
+from wam.recording import Channel, Recording
 from wam.study.results import Study, output_files
-from wam.study.scenario import PURPOSES, ScenarioFile
+from wam.study.scenario import ScenarioFile
 
 
 def run_study(
@@ -19,18 +22,19 @@ def run_study(
         output_files(file, out)
     trial = _try_budget(file, progress)
     cases: dict[str, grid.Case] = {}
-    for purpose in PURPOSES:
+    channels = {}
+    for purpose, experiment in file.experiments.items():
         with file.blaming(f"grid.{purpose}"):
-            cases[purpose] = grid.load_case(
-                file.case, transfer=file.dataset(purpose).transfer, progress=progress
-            )
-            cases[purpose].require_trust()
+            cases[purpose] = grid.load_case(**file.loading(purpose), progress=progress)
+            channels[purpose] = Simulation(cases[purpose], experiment).channels
+    _check_channels(file, channels["training"], channels["testing"])
     if trial:
-        _check_channels(file, trial.sites, cases["training"])
+        _check_sites(file, trial.sites, [channel.name for channel in channels["training"]])
 
-    recordings: dict[str, Recording] = {
-        purpose: grid.simulate(cases[purpose], file.experiment(purpose), progress) for purpose in PURPOSES
-    }
+    recordings: dict[str, Recording] = {}
+    for purpose, experiment in file.experiments.items():
+        with file.blaming(f"grid.{purpose}"):
+            recordings[purpose] = grid.simulate(cases[purpose], experiment, progress)
     plans = None
     if section := file.settings.budget:
         with file.blaming("budget"):
@@ -68,14 +72,23 @@ def _try_budget(file: ScenarioFile, progress: Progress) -> budget.Budget | None:
     return trial if section.weigh_by_swing else None
 
 
-def _check_channels(file: ScenarioFile, sites: budget.Sites, case: grid.Case) -> None:
-    recorded = [f"dw_{machine}" for machine in case.machines]
+def _check_channels(file: ScenarioFile, training: Sequence[Channel], testing: Sequence[Channel]) -> None:
+    with file.blaming("grid"):
+        if not any(channel.name.startswith("dw_") for channel in training):
+            raise WamError("record: a study predicts speeds. Add 'speed'.")
+        if odd := sorted(channel.name for channel in {*training} ^ {*testing}):
+            raise WamError(
+                f"probe: only one of the records has {listing(odd)}. Probe the same machines in both."
+            )
+
+
+def _check_sites(file: ScenarioFile, sites: budget.Sites, recorded: list[str]) -> None:
     with file.blaming("budget"):
         if not any(sites.channels):
             raise WamError(f"weigh_by_swing: {sites.source} names no channel. Add a 'channel' column.")
         for site, channel in zip(sites.names, sites.channels, strict=True):
             if channel and channel.casefold() not in map(str.casefold, recorded):
                 raise WamError(
-                    f"{sites.source}: {site} names the channel '{channel}', which is not a speed of this case. "
+                    f"{sites.source}: {site} names the channel '{channel}', which is not recorded. "
                     + suggestion(channel, recorded)
                 )

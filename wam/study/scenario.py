@@ -2,14 +2,15 @@
 
 import re
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
 from wam import budget, grid, identify
+from wam.api.grid import make_experiment
 from wam.errors import WamError, suggestion
 from wam.files import PathLike, existing_file
 from wam.grid.records import BUNDLED_CASES
@@ -22,6 +23,10 @@ BUNDLED_TABLE = "substations"
 Purpose = Literal["training", "testing"]
 PURPOSES: tuple[Purpose, ...] = ("training", "testing")
 
+_COMMON = ("rate", "probed", "record")
+"""One model must fit both records, so these stand in [grid] alone."""
+_SIGNAL_KEYS = ("signal", "amplitude", "bit", "band", "probe")
+
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
@@ -30,17 +35,41 @@ class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
 
 
-class Dataset(_Section):
+def _as_texts(value: Any) -> list[Any]:
+    """One name or several, where a name may be a bare number."""
+    return [
+        str(name) if type(name) is int else name for name in (value if isinstance(value, list) else [value])
+    ]
+
+
+def _experiment_keys(*, common: bool) -> dict[str, Any]:
+    """The fields of `Experiment` as optional keys, so that each setting and its default is written once."""
+    texts = Annotated[list[str], BeforeValidator(_as_texts)]
+    in_toml = {float: float, Sequence[float]: list[float], Sequence[str]: texts}
+    return {
+        name: (Annotated[in_toml.get(kind, str) | None, Field(default=None)])
+        for name, kind in get_type_hints(grid.Experiment).items()
+        if name != "seed" and (name in _COMMON) == common
+    }
+
+
+if TYPE_CHECKING:
+    _EitherKeys = _Section
+    _GridKeys = _Section
+else:
+    _EitherKeys = create_model("_EitherKeys", __base__=_Section, **_experiment_keys(common=False))
+    _GridKeys = create_model("_GridKeys", __base__=_EitherKeys, **_experiment_keys(common=True))
+
+
+class Dataset(_EitherKeys):
     transfer: float | None = None
-    duration: float
 
 
-class GridSection(_Section):
+class GridSection(_GridKeys):
     case: str
-    rate: float = grid.Experiment.rate
-    amplitude: float = Field(grid.Experiment.amplitude, gt=0)
-    bit: float = grid.Experiment.bit
-    step: float = grid.Experiment.step
+    dyr: str | None = None
+    areas: Annotated[list[str], BeforeValidator(_as_texts), Field(min_length=2, max_length=2)] | None = None
+    load_model: str | None = None
     format: Annotated[Literal["csv", "parquet"], _AnyCase] = "csv"
     training: Dataset
     testing: Dataset
@@ -86,10 +115,10 @@ class ScenarioFile:
     def __init__(self, path: PathLike | None = None) -> None:
         self.path = BUNDLED_SCENARIO if path is None else existing_file(path)
         self.settings = _parse(self.path)
+        self.experiments: dict[Purpose, grid.Experiment] = {}
         for purpose in PURPOSES:
             with self.blaming(f"grid.{purpose}"):
-                if (samples := self.experiment(purpose).samples) < FEWEST_SAMPLES:
-                    raise WamError(f"duration: gives {samples} samples, and a study needs {FEWEST_SAMPLES}.")
+                self.experiments[purpose] = self._experiment(purpose)
         with self.blaming("predictor"):
             for method in self.settings.predictor.methods:
                 identify.Settings(**self.training(method))
@@ -116,17 +145,55 @@ class ScenarioFile:
 
     @property
     def inputs(self) -> list[PathLike | None]:
-        return [self.path, self.case, self.table]
+        probes = [self._settings_of(purpose).get("probe") for purpose in PURPOSES]
+        return [self.path, self.case, self._beside(self.settings.grid.dyr), *probes, self.table]
 
     def dataset(self, purpose: Purpose) -> Dataset:
         return self.settings.grid.training if purpose == "training" else self.settings.grid.testing
 
-    def experiment(self, purpose: Purpose) -> grid.Experiment:
+    def loading(self, purpose: Purpose) -> dict[str, Any]:
+        """The arguments of `load_case`."""
         section = self.settings.grid
+        return {
+            "case": self.case,
+            "dyr": self._beside(section.dyr),
+            "transfer": self.dataset(purpose).transfer,
+            "areas": section.areas and tuple(section.areas),
+            "load_model": section.load_model,
+        }
+
+    def _beside(self, name: str | None) -> Path | None:
+        return None if name is None else self.path.parent / name
+
+    def _settings_of(self, purpose: Purpose) -> dict[str, Any]:
+        """A record's own keys, and those of [grid] that it does not replace."""
+        keys = set(_GridKeys.model_fields)
+        own = self.dataset(purpose).model_dump(include=keys, exclude_none=True)
+        if "probe" in own:
+            keys -= set(_SIGNAL_KEYS)
+        elif "signal" in own:
+            keys -= {"probe", "band" if own["signal"].lower() == "prbs" else "bit"}
+        settings = self.settings.grid.model_dump(include=keys, exclude_none=True) | own
+        return settings | {"probe": self._beside(settings.get("probe"))}
+
+    def _experiment(self, purpose: Purpose) -> grid.Experiment:
+        settings = self._settings_of(purpose)
+        if "duration" not in settings and not settings["probe"]:
+            raise WamError("'duration' is missing.")
         # Two seeds for each study, so that no test record repeats any training record's probing.
-        seed = 2 * self.settings.seed + PURPOSES.index(purpose)
-        shared = section.model_dump(include={"rate", "amplitude", "bit", "step"})
-        return grid.Experiment(duration=self.dataset(purpose).duration, seed=seed, **shared)
+        experiment = make_experiment(**settings, seed=2 * self.settings.seed + PURPOSES.index(purpose))
+        if experiment.samples < FEWEST_SAMPLES:
+            raise WamError(
+                f"duration: gives {experiment.samples} samples, and a study needs {FEWEST_SAMPLES}."
+            )
+        if not experiment.amplitude and not experiment.ambient:
+            raise WamError("amplitude: 0 leaves too little to learn from. Raise it, or add ambient noise.")
+        if training := self.experiments.get("training"):
+            if training.rate != experiment.rate:
+                raise WamError(f"rate: {experiment.rate:g} Hz is not the {training.rate:g} Hz of training.")
+            if training.probe and experiment.probe and training.probe.source == experiment.probe.source:
+                raise WamError("probe: the test would repeat the training. Give each record its own file.")
+        return experiment
 
     def training(self, method: str) -> dict[str, Any]:
         shared = self.settings.predictor.model_dump(exclude={"methods"})
@@ -177,6 +244,8 @@ def _explain(problem: Any) -> str:
             "budget": BudgetSection,
         }
         owner = Scenario if len(keys) == 1 else sections.get(keys[-2], Dataset)
+        if owner is Dataset and keys[-1] in GridSection.model_fields:
+            return f"'{name}' must be the same for both records. Move it to [grid]."
         return f"there is no key '{name}'. {suggestion(keys[-1], owner.model_fields)}"
     quoted = isinstance(problem["input"], str) and problem["type"] in ("int_type", "float_type", "bool_type")
     cure = ", with no quotes" if quoted else ""

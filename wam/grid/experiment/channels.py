@@ -11,7 +11,7 @@ from wam.grid.engines import Measure
 from wam.grid.experiment.devices import Devices, line_name
 from wam.grid.experiment.settings import Experiment
 from wam.grid.inventory import label
-from wam.grid.records import Records
+from wam.grid.records import setting
 from wam.recording import Channel, Role
 
 _OF_MACHINES = {
@@ -41,7 +41,7 @@ def plan_meters(experiment: Experiment, devices: Devices, probed: bool) -> list[
     if not wanted:
         raise WamError(f"record: this gives no channel of {devices.case.name}. Record 'voltage', for one.")
     carried: Role = "other" if probed or any(name.startswith("dw_") for name in wanted) else "output"
-    hertz = _nominal_hz(devices.case.records)
+    hertz = float(setting(devices.case.records, "System", "freq") or 60)
     conversions = {"deg": (math.degrees(1), 0.0), "Hz": (hertz, hertz)}
     return [
         Meter(
@@ -51,11 +51,6 @@ def plan_meters(experiment: Experiment, devices: Devices, probed: bool) -> list[
         )
         for name, (unit, measure) in wanted.items()
     ]
-
-
-def _nominal_hz(records: Records) -> float:
-    settings = {(row["section"], row["key"]): row["value"] for row in records.get("_config", ())}
-    return float(settings.get(("System", "freq"), 60))
 
 
 def _channels(text: str, devices: Devices) -> Iterator[tuple[str, Any, Any]]:

@@ -33,7 +33,7 @@ class Timeline:
         self._rate = experiment.rate
         self._coming = deque(plan_switchings(experiment, devices))
         drifting = devices.case.loads if experiment.ambient else ()
-        controls = [Control("vref", unit.exciter) for unit in probed]
+        controls = [Control("vref", unit.exciter) for unit in probed if unit.exciter is not None]
         controls += [Control("load", load.idx) for load in drifting]
         self._drifting = slice(len(probed), len(controls))
         self.controls = list(dict.fromkeys(controls + [switching.control for switching in self._coming]))

@@ -25,7 +25,9 @@ class Watch:
     def __init__(self, experiment: Experiment, devices: Devices, controls: Sequence[Control]) -> None:
         self._experiment, self._case = experiment, devices.case
         self._machines = [unit for unit in self._case.units if unit.machine is not None]
-        self.measures = [Measure("angle", unit.machine) for unit in self._machines]
+        self.measures = [
+            Measure("angle", unit.machine) for unit in self._machines if unit.machine is not None
+        ]
         self.measures += [Measure("voltage", bus) for bus in self._case.buses]
         self.waived: list[str] = []
         # Separate islands owe each other no synchronism. A source with no rotor holds its island's angle.
