@@ -6,7 +6,7 @@ from wam.errors import WamError
 from wam.grid.andes_system import System, build_system, empty_system, quiet_andes
 from wam.grid.case import Case
 from wam.grid.findings import Finding, Findings
-from wam.grid.initialisation import check_coverage, start_dynamics
+from wam.grid.initialisation import check_coverage, follow_psse_swing, start_dynamics
 from wam.grid.inventory import find_branches, find_loads, find_units, in_service
 from wam.grid.operating_point import (
     check_power_flow,
@@ -66,6 +66,8 @@ def check_case(
 
         cure = "Give the dynamic data with --dyr." if is_raw and len(files) == 1 else "Give each one a model."
         check_coverage(system, units, findings, cure)
+        if is_raw:
+            records = follow_psse_swing(system, records, findings)
         residual = start_dynamics(system, findings, name)
         found = [*on_reading, *findings.gathered()]
         at_rest = not any(finding.problem == "failed-initialisation" for finding in found)

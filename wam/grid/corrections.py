@@ -8,6 +8,7 @@ def correct_models(system: Any) -> None:
     _correct_line(system.Line)
     _correct_exst1(system.EXST1)
     _correct_esac1a(system.ESAC1A)
+    _correct_esdc1a(system.ESDC1A)
     for model in (system.HYGOV, system.HYGOVDB):
         _correct_hygov(model)
 
@@ -29,6 +30,12 @@ def _correct_esac1a(model: Any) -> None:
     model.vi.e_str = model.vi.e_str.replace("-LG_y", "-LG_y - WF_y")
     limited = "Piecewise((VRMIN, LVG_y < VRMIN), (VRMAX, LVG_y > VRMAX), (LVG_y, True))"
     model.INT_y.e_str = model.INT_y.e_str.replace("LVG_y", limited)
+
+
+def _correct_esdc1a(model: Any) -> None:
+    """ANDES leaves the regulator's limiter tied to ESDC2A's limits, which ESDC1A never computes."""
+    model.LA_lim.lower, model.LA_lim.upper = model.VRL, model.VRU
+    model.LA_lim.param_list[:] = [model.VRL, model.VRU]
 
 
 def _correct_hygov(model: Any) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 from wam.grid.andes_system import System, initialise
 from wam.grid.findings import Findings
 from wam.grid.inventory import Unit, in_service, label
+from wam.grid.records import Records
 
 _CURE = "Check these devices' data, and that the dispatch lies within their limits."
 
@@ -22,6 +23,23 @@ def check_coverage(system: System, units: tuple[Unit, ...], findings: Findings, 
             if hertz != system.config.freq:
                 what = f"Machines are rated at {hertz:g} Hz, in a system of {system.config.freq:g} Hz"
                 findings.add("initialisation", what, label(idx))
+
+
+def follow_psse_swing(system: System, records: Records, findings: Findings) -> Records:
+    """PSS/E's torque is the turbine's power over the speed, and ANDES's is the power itself.
+
+    To first order the difference is a damping equal to the unit's output. Without it, the fall in frequency
+    after a unit trips is 9% too deep on the one case for which PSS/E's result is known.
+    """
+    model, rows = system.GENROU, []
+    for i, row in enumerate(records.get("GENROU", ())):
+        rows.append(
+            row | {"D": row["D"] + float(system.StaticGen.get("p", row["gen"], "v") / model.D.pu_coeff[i])}
+        )
+        model.D.v[i] = rows[-1]["D"] * model.D.pu_coeff[i]
+        what = "As in PSS/E, torque is power over speed, which adds each machine's output in pu to its D"
+        findings.add("changed", what, row["gen"])
+    return records | {"GENROU": rows} if rows else records
 
 
 def start_dynamics(system: System, findings: Findings, source: str) -> float | None:

@@ -14,6 +14,7 @@ _TOLERANCE_MW = 1e-4
 _MOST_STEPS = 30
 _ROUNDING_MISMATCH = 1e-6
 _SAME_PU, _SAME_DEGREES = 1e-3, 0.1
+_COLLAPSED_PU = 0.4
 _SANE_PU = (0.8, 1.2)
 
 
@@ -32,6 +33,11 @@ def solve_power_flow(system: System, source: str) -> None:
 
 
 def _converges(system: System) -> bool:
+    """The equations also have roots at which the voltage has collapsed."""
+    return _finds_root(system) and bool((system.Bus.v.v[_live(system)] > _COLLAPSED_PU).all())
+
+
+def _finds_root(system: System) -> bool:
     flow = system.PFlow
     try:
         if flow.run():

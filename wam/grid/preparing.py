@@ -12,6 +12,7 @@ from wam.grid.records import Records, Row, setting
 LOAD_MODELS = {"impedance": "z", "current": "i", "power": "{}"}
 _SYSTEM_KEYS = ("mva", "freq")
 _SHORTEST_FILTER = 0.005
+_NO_LIMIT = 999
 _FEEDBACK_GAINS = {"TF": ("KF",), "TF1": ("KF", "KF1")}
 _HARMLESS = ("Vn", "Vn1", "Vn2", "v0", "Vref1", "x", "Vdcn", "Vdcn1", "Vdcn2", "Idcn")
 """Bases, first guesses and the like, whose zero means "not given"."""
@@ -66,16 +67,19 @@ def _settings(
     records: Records, catalogue: System, load_model: str | None, findings: Findings, source: str
 ) -> list[Row]:
     """The settings that describe the grid. Those of ANDES's solvers and outputs are wam's business."""
-    kept: dict[tuple[str, str], float] = {}
+    kept: dict[tuple[str, str], Any] = {}
     for row in records.get("_config", ()):
         section, key = str(row.get("section")), str(row.get("key"))
-        model = catalogue.models.get(section)
-        if key in (
-            _SYSTEM_KEYS if section == "System" else model.config.as_dict() if model is not None else ()
-        ):
-            kept[section, key] = _number(row.get("value"), f"{source}: the setting {section}.{key}")
+        defaults = catalogue.models[section].config.as_dict() if section in catalogue.models else {}
+        value = row.get("value")
+        if isinstance(defaults.get(key), str):
+            if value not in catalogue.models:  # The only settings that are text name a model.
+                raise WamError(f"{source}: the setting {section}.{key} must name a model, not '{value}'.")
+            kept[section, key] = value
+        elif key in (_SYSTEM_KEYS if section == "System" else defaults):
+            kept[section, key] = _number(value, f"{source}: the setting {section}.{key}")
         else:
-            findings.add("switched off", "The case's settings for ANDES's own routines", f"{section}.{key}")
+            findings.add("switched off", "The case's settings for ANDES's own routines", section)
     chosen = [name.strip().lower() for name in load_model.split(",")] if load_model is not None else []
     if len(chosen) > 2 or any(name not in LOAD_MODELS for name in chosen):
         raise WamError(
@@ -93,13 +97,11 @@ def _settings(
 
 def _known_values(model: Any, row: Row, label: object, findings: Findings, source: str) -> Row:
     device = {}
-    for key, value in row.items():
+    for column, value in row.items():
+        alike = [name for name in model.params if name.lower() == column.lower() and name not in row]
+        key = alike[0] if column not in model.params and len(alike) == 1 else column
         if key not in model.params:
-            what = f"{model.class_name} has no such parameters, so these columns are ignored"
-            if any(key.lower() == name.lower() and name not in row for name in model.params):
-                findings.lose(what, key, "Spell each parameter as ANDES does, with its capitals.")
-            else:
-                findings.add("dropped", what, key)
+            findings.add("dropped", f"{model.class_name} has no such parameters, so it ignores", key)
         elif key in model.num_params and model.num_params[key].iconvert is None:
             device[key] = _number(value, f"{source}: {model.class_name} {label}: {key}")
         else:
@@ -126,6 +128,14 @@ def _settle_values(model: Any, device: Row, label: object, findings: Findings) -
     if name in ("HYGOV", "HYGOVDB") and device.get("Tf") == 0:
         device["Tf"] = _SHORTEST_FILTER
         findings.add("changed", f"{name} needs a filter, so Tf = 0 becomes {_SHORTEST_FILTER} s", label)
+    if name == "IEEEST" and not device.get("A4") and any(device.get(key) for key in ("A3", "A5", "A6")):
+        _rearrange_filter(device, label, findings)
+    if model.group == "RenExciter" and device.get("QFLAG") == 0 and device.get("VMIN", 0) > 0:
+        # ANDES applies them to a deviation, and so finds the idle loop off its rest.
+        device |= {"VMIN": -_NO_LIMIT, "VMAX": _NO_LIMIT}
+        findings.add(
+            "changed", f"{name}'s VMIN and VMAX have no effect with QFLAG = 0, and are lifted", label
+        )
     for key, value in device.items():
         parameter = model.num_params.get(key)
         if parameter is None or not isinstance(value, int | float):
@@ -136,9 +146,23 @@ def _settle_values(model: Any, device: Row, label: object, findings: Findings) -
         device[key] = parameter.default
         unused = any(device.get(gain) == 0 for gain in _FEEDBACK_GAINS.get(key, ()))
         what = f"{name} cannot take {key} = {value:g}, which becomes {parameter.default:g}"
+        unused |= model.group == "Calculation"
         if unused or key in _HARMLESS or (value == 0 and key == "Sn") or not device.get("u", 1):
             findings.add("changed", what, label)
         else:
             findings.add(
                 "changed", what, label, "dropped-models", f"Give {key} a value that {name} can take."
             )
+
+
+def _rearrange_filter(device: Row, label: object, findings: Findings) -> None:
+    """ANDES skips IEEEST's second filter, numerator and all, if A4 = 0. The two denominators commute."""
+    a1, a2, a3 = (device.get(key, 0) for key in ("A1", "A2", "A3"))
+    what = "IEEEST's denominators are rearranged, so that A4 = 0 does not lose part of the filter"
+    if a2:
+        device |= {"A1": a3, "A2": 0, "A3": a1, "A4": a2}
+    else:
+        what += "" if a1 and a3 else f", and a pole that is missing is put at {_SHORTEST_FILTER} s"
+        a1, a3 = a1 or _SHORTEST_FILTER, a3 or _SHORTEST_FILTER
+        device |= {"A1": 0, "A2": 0, "A3": a1 + a3, "A4": a1 * a3}
+    findings.add("changed", what, label)

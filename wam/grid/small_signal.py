@@ -94,7 +94,8 @@ class _Pencil:
                 free[addresses] = False
         for model in system.exist.tds.values():
             for state in model.states.values():
-                free[state.a[np.asarray(model.get_status()) == 0]] = False
+                if len(state.a) == model.n:  # ANDES has already removed the others' idle devices.
+                    free[state.a[np.asarray(model.get_status()) == 0]] = False
         kept = np.flatnonzero(free)
         self.jacobian = scipy.sparse.block_array(blocks, format="csr")[kept][:, kept]
         self.mass = np.concatenate([dae.Tf, np.zeros(dae.m)])[kept]

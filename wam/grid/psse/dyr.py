@@ -59,7 +59,7 @@ class _Dynamics:
         self.generators = {row["idx"]: row for model in ("PV", "Slack") for row in network.get(model, ())}
         self.idle = {row["name"] for row in network.get("_idle", ())}
         self.buses = {row["idx"] for row in network.get("Bus", ())}
-        self.hertz = setting(network, "System", "freq")
+        self.mva, self.hertz = (setting(network, "System", key) for key in ("mva", "freq"))
         circuits = {row["idx"]: row["circuit"] for row in network.get("_circuits", ())}
         self.lines = {
             (frozenset((row["bus1"], row["bus2"])), circuits[row["idx"]]): row["idx"]
@@ -108,6 +108,8 @@ class _Dynamics:
             row |= {"M": 2 * row.pop("H"), "Vn": generator["Vn"], "ra": generator["ra"], "fn": self.hertz}
             row |= {"xd1": generator["xs"]} if model == "GENCLS" else {"xq2": row["xd2"]}
         self._resolve(model, row, name, record)
+        self._check_loops(model, row, name)
+        _to_system_base(model, row, generator["Sn"] / self.mva)
         loaded_as, difference = STAND_INS.get(model, (model, ""))
         if difference:
             self.findings.add("substituted", f"{model} is loaded as {loaded_as}, {difference}", name)
@@ -133,15 +135,42 @@ class _Dynamics:
         elif model == "REPCA1":
             start, end, circuit = int(row.pop("bus1")), int(row.pop("bus2")), row.pop("circuit").upper()
             row["PLflag"] = 1
-            if not start or not end:
-                what = "REPCA1 names no branch, so it sees no change in the plant's power"
-                self.findings.add("changed", what, name)
-            elif (branch := (frozenset((start, end)), circuit)) in self.lines:
-                row["line"] = self.lines[branch]
-            else:
+            if branch := self.lines.get((frozenset((start, end)), circuit)):
+                row["line"] = branch
+            elif start and end:
                 raise record.error(
                     f"REPCA1 measures branch {start}-{end}:{circuit}, which the raw file lacks"
                 )
+
+    def _check_loops(self, model: str, row: Row, name: str) -> None:
+        """Settings for which ANDES's renewable controls lack a feedback that PSS/E's have."""
+        if row.get("QFLAG") and (model == "REECB1" or row["VFLAG"]):
+            what = f"With QFLAG = 1, ANDES's {model} lacks the feedback of the terminal voltage"
+            self.findings.lose(what, name, "Use QFLAG = 0, with voltage control in REPCA1.")
+        if model == "REPCA1" and "line" not in row:
+            reactive = not row["RefFlag"] or (row["Rc"] or row["Xc"] if row["VCFlag"] else row["Kc"])
+            active = row["Fflag"] and (row["Ddn"] or row["Dup"])
+            what = "REPCA1 names no branch, so it does not see the plant's power"
+            if (reactive and min(-row["dbd1"], row["dbd2"]) < 1) or active:
+                self.findings.lose(what, name, "Name in REPCA1 the branch that carries the plant's output.")
+            else:
+                self.findings.add("changed", f"{what}, which its settings leave unused", name)
+
+
+def _to_system_base(model: str, row: Row, ratio: float) -> None:
+    """ANDES converts only some of the renewable models' values from the unit's base."""
+    grow, shrink = "", ""
+    if model == "REGCA1":
+        grow = "Rrpwr Lvpl1 Khv"
+    elif model in ("REECA1", "REECB1"):
+        grow, shrink = "Kqv Iqh1 Iql1 Iqfrz Kvp Kvi", "Kqp Kqi"
+    elif model == "REPCA1":
+        grow = "Qmax Qmin Pmax Pmin Ddn Dup femax femin " + (
+            "Kp Ki" if row["RefFlag"] else "emax emin dbd1 dbd2"
+        )
+        shrink = "Kc Rc Xc"
+    for keys, factor in ((grow, ratio), (shrink, 1 / ratio)):
+        row |= {key: row[key] * factor for key in keys.split() if key in row}
 
 
 def _values(model: str, record: Record) -> Row:

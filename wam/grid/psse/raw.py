@@ -234,10 +234,10 @@ class _Network:
     ) -> None:
         if not start or not end:
             return
-        if not impedance.imag:
+        if abs(impedance.imag) < _LEAST_IMPEDANCE / 1000:
             what = f"Branches with no reactance are given {_LEAST_IMPEDANCE:g} pu"
             self.findings.add("changed", what, f"{start['idx']}-{end['idx']}")
-            impedance += 1j * _LEAST_IMPEDANCE
+            impedance = complex(impedance.real, _LEAST_IMPEDANCE)
         idx = f"Line_{len(self.records['Line']) + 1}"
         row = {"idx": idx, "u": int(on), "bus1": start["idx"], "bus2": end["idx"], "Sn": self.raw.mva}
         row |= {"Vn1": start["Vn"], "Vn2": end["Vn"], "r": impedance.real, "x": impedance.imag}
