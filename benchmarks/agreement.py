@@ -48,10 +48,18 @@ def difference(ours, theirs):
     return max(errors)
 
 
+def cause(error):
+    return str(error).partition(": ")[2].partition(". ")[0] + ". "
+
+
 def compare(case, **disturbance):
     """The difference between the engines, and a verdict."""
     settings = {"duration": 3, "record": ["speed", "voltage"], "allow": ALLOWANCES} | disturbance
-    ours, theirs = (wam.simulate(case, engine=engine, **settings) for engine in ("compiled", "andes"))
+    try:
+        theirs = wam.simulate(case, engine="andes", **settings)
+    except wam.WamError as error:
+        return f"ANDES: {cause(error)}", "ANDES stops"
+    ours = wam.simulate(case, engine="compiled", **settings)
     if (error := difference(ours, theirs)) <= CLOSE:
         return f"{error:.0e}", "close"
     own = difference(theirs, wam.simulate(case, engine="andes", step=0.0025, **settings))
@@ -77,7 +85,7 @@ def main(parts):
                 verdicts[size, verdict] += 1
                 cells.append(cell + (" APART" if verdict == "APART" else ""))
         except wam.WamError as error:
-            cells.append(str(error).partition(": ")[2][:150])
+            cells.append(cause(error))
         print(f"{name:38}" + "".join(f"{cell:26}" for cell in cells).rstrip(), flush=True)
     for (size, verdict), count in sorted(verdicts.items(), reverse=True):
         print(f"{size} disturbance, {verdict}: {count}")

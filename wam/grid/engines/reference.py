@@ -19,7 +19,7 @@ class AndesEngine:
         config = self._system.TDS.config
         config.tol, config.linesearch, config.max_iter = 1e-6, 0, 30
         with quiet_andes():
-            self._system.TDS.fg_update(self._system.exist.pflow_tds)
+            self._solve(INSTANT)  # Some models are initialised to only 1e-5.
 
     def advance(self, spans: Floats, controls: Floats) -> Floats:
         rows = []
@@ -39,7 +39,8 @@ class AndesEngine:
         for place, value in self._wiring.parameters(controls.tolist()).items():
             self._wiring.array(place).v[place.position] = value
         self._system.TDS.custom_event = True  # Has ANDES renew its Jacobian.
-        return self._solve(INSTANT)
+        # A filter with no time constants has a slope of jump ÷ step, which ANDES can take for divergence.
+        return self._solve(INSTANT) or self._solve(100 * INSTANT)
 
     def _integrate(self, seconds: float, halvings: int = 0) -> bool:
         self._system.dae.set_t(self._time + seconds)

@@ -36,6 +36,7 @@ class CompiledEngine:
         program.given[STEP] = step
         kernel.evaluate(program, self._run)
         kernel.end_instant(program, self._run)
+        self._rescue_instant()  # Some models are initialised to only 1e-5.
 
     def advance(self, spans: Floats, controls: Floats) -> Floats:
         # Copies, so that the kernel is compiled for one kind of array.

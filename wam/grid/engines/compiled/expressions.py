@@ -171,12 +171,12 @@ class Phasor:
     def __neg__(self) -> Phasor:
         return self * -1
 
-    def __sub__(self, other: Value) -> Phasor:
+    def __sub__(self, other: Value) -> Value:
         return self + -other
 
     def __rsub__(self, other: Value) -> Value:
         return -self + other
 
-    def __truediv__(self, other: Value) -> Phasor:
+    def __truediv__(self, other: Value) -> Value:
         other = Phasor.of(other)
         return self * other.conjugate() * (np.float64(1) / (other.real**2 + other.imag**2))

@@ -51,6 +51,11 @@ def magnitude(value: Value) -> Value:
     return sqrt(value.real**2 + value.imag**2) if isinstance(value, Phasor) else _real_abs(value)
 
 
+def _sqrt(value: Value) -> Value:
+    """SymPy writes some magnitudes as the root of a complex sum whose imaginary parts cancel."""
+    return sqrt((magnitude(value) + value.real) / 2 if isinstance(value, Phasor) else value)
+
+
 class _Logic:
     """Called with two truths, or through `reduce` with any number, as a NumPy ufunc is."""
 
@@ -91,6 +96,6 @@ NAMESPACE: dict[str, Any] = {
     "safe_div": lambda a, b: where(equal(b, 0.0), 0.0, a / b),
     "select": _select,
     "sin": sin,
-    "sqrt": sqrt,
+    "sqrt": _sqrt,
     "tan": lambda angle: sin(angle) / cos(angle),
 }

@@ -197,7 +197,7 @@ def end_instant(program: Program, run: Run) -> None:
 def _clipped(program: Program, run: Run, k: int) -> float:
     lower = len(run.unknowns) + k
     value: float = max(run.unknowns[program.bounded[k]], program.results[lower])
-    return min(value, program.results[lower + len(program.bounded)])  # type: ignore[no-any-return]
+    return min(value, program.results[lower + len(program.bounded)])
 
 
 @jit()

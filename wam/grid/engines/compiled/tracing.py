@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from wam.grid.engines.compiled import switching
-from wam.grid.engines.compiled.equations import FIRST_CONTROL, TIME, Equations, UnsupportedError
+from wam.grid.engines.compiled.equations import FIRST_CONTROL, TIME, Equations, Memory, UnsupportedError
 from wam.grid.engines.compiled.expressions import Value, total
 from wam.grid.engines.compiled.functions import NAMESPACE
 from wam.grid.engines.wiring import Place, Wiring
@@ -63,6 +63,7 @@ class Device:
     ) -> None:
         self.equations, self._model, self._position, self._controlled = equations, model, position, controlled
         self._values: dict[str, Value] = {}
+        self._observed: dict[str, Memory] = {}
 
     def terms(self) -> dict[str, Value]:
         """What the device adds to the row of each variable that it touches."""
@@ -81,6 +82,10 @@ class Device:
                 terms[part.u.name] = switching.limit_rate(part, self, terms[part.u.name])
             elif "ShuntAdjust" in switching.kinds_of(part) and part.enable:
                 terms[part.v.name] = self.unsupported("shunt switching")
+        if self._observed:
+            for name, value in zip(model.observables, self._call(calls.b, calls.b_args), strict=True):
+                if name in self._observed:
+                    self._observed[name].update = value
         return terms
 
     def address(self, variable: Any) -> int:
@@ -89,8 +94,8 @@ class Device:
 
     def of(self, part: Any) -> Value:
         """The value of one of the model's variables, services or parameters, or of a wrapped number."""
-        name = getattr(part, "name", None)
-        return self[name] if getattr(self._model, str(name), None) is part else self.initial(part)
+        name = str(getattr(part, "name", ""))
+        return self[name] if getattr(self._model, name, None) is part else self.initial(part)
 
     def initial(self, part: Any) -> Value:
         return self._own(part.v)
@@ -114,9 +119,7 @@ class Device:
         if name in model.cache.all_vars:
             return self.equations.variable(self.address(model.cache.all_vars[name]))
         if name in model.observables:  # ANDES renews these only between steps.
-            value, memory = self.equations.remember(self.initial(model.observables[name]))
-            self._values[name] = value
-            memory.update = self._call(calls.b, calls.b_args)[list(model.observables).index(name)]
+            value, self._observed[name] = self.equations.remember(self.initial(model.observables[name]))
             return value
         if service := model.services_var.get(name):
             if service.v_numeric:
