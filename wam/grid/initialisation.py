@@ -62,7 +62,7 @@ def start_dynamics(system: System, findings: Findings, source: str) -> float | N
     failing = np.flatnonzero(~(residuals < system.TDS.config.tol))
     owners = _owners(system) if len(failing) else {}
     for address in sorted(failing, key=lambda at: -np.nan_to_num(residuals[at], nan=np.inf)):
-        model, position = owners[address]
+        model, position = owners[int(address)]
         device = f"{label(model.idx.v[position])}{_limits_passed(model, position)}"
         what = f"{model.class_name} does not start at rest"
         findings.add("initialisation", what, device, "failed-initialisation", _CURE)
@@ -71,7 +71,7 @@ def start_dynamics(system: System, findings: Findings, source: str) -> float | N
 
 def _owners(system: System) -> dict[int, tuple[Any, int]]:
     """The device behind each equation."""
-    owners = {}
+    owners: dict[int, tuple[Any, int]] = {}
     for model in system.exist.pflow_tds.values():
         for variables, offset in ((model.states, 0), (model.algebs, system.dae.n)):
             for variable in variables.values():

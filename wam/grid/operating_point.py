@@ -21,8 +21,10 @@ _SANE_PU = (0.8, 1.2)
 def solve_power_flow(system: System, source: str) -> None:
     if not in_service(system.Slack):
         raise WamError(f"{source}: no slack generator is in service. Put one on a swing bus.")
-    if _converges(system):
-        return
+    for flat_start in (system.Bus.config.flat_start, 1):
+        system.Bus.config.flat_start = flat_start
+        if _converges(system):
+            return
     if system.Bus.nosw_island:
         buses = [system.Bus.idx.v[i] for i in system.Bus.island_sets[system.Bus.nosw_island[0]]]
         raise WamError(

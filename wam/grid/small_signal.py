@@ -93,9 +93,10 @@ class _Pencil:
             for addresses, _, _ in limiter.x_set:
                 free[addresses] = False
         for model in system.exist.tds.values():
+            idle = np.flatnonzero(np.asarray(model.get_status()) == 0)
             for state in model.states.values():
                 if len(state.a) == model.n:  # ANDES has already removed the others' idle devices.
-                    free[state.a[np.asarray(model.get_status()) == 0]] = False
+                    free[state.a[idle]] = False
         kept = np.flatnonzero(free)
         self.jacobian = scipy.sparse.block_array(blocks, format="csr")[kept][:, kept]
         self.mass = np.concatenate([dae.Tf, np.zeros(dae.m)])[kept]

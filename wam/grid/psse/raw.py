@@ -141,14 +141,14 @@ class _Network:
     def add_branches(self) -> None:
         at = self.raw.columns.branch_shunts
         for line in self.raw.sections["branch"]:
-            ends = (self._bus(line, 0), self._bus(line, 1))
+            start, end = self._bus(line, 0), self._bus(line, 1)
             shunts = {key: line.number(at + i) for i, key in enumerate(("g1", "b1", "g2", "b2"))}
             impedance = complex(line.number(3), line.number(4, None))
             on = line.whole(at + 4, 1) != 0
-            self._add_line(*ends, line.text(2, "1"), impedance, on, b=line.number(5), **shunts)
+            self._add_line(start, end, line.text(2, "1"), impedance, on, b=line.number(5), **shunts)
         for line in self.raw.sections["switching device"]:
-            ends = (self._bus(line, 0), self._bus(line, 1))
-            self._add_line(*ends, line.text(2, "1"), 1j * line.number(3), line.whole(16, 1) != 0)
+            start, end = self._bus(line, 0), self._bus(line, 1)
+            self._add_line(start, end, line.text(2, "1"), 1j * line.number(3), line.whole(16, 1) != 0)
 
     def add_transformer(self, transformer: Transformer) -> None:
         windings, circuit = transformer.windings, transformer.record.text(3, "1")
@@ -157,16 +157,19 @@ class _Network:
             far, ratio = ends[1], windings[1].ratio
             legs = [transformer.impedances[0] * ratio**2]
         else:
-            live = [end for end, winding in zip(ends, windings, strict=True) if end and winding.in_service]
+            live = [(i, end, windings[i]) for i, end in enumerate(ends) if end and windings[i].in_service]
             if not live:
                 return
             self.last_bus += 1
             name = "-".join(str(winding.bus) for winding in windings)
             what = "Three-winding transformers are three branches to a new star bus"
             self.findings.add("substituted", what, f"{name} (bus {self.last_bus})")
-            far, ratio = self._add_bus(self.last_bus, name, 1, transformer.star_voltage, live[0]["area"]), 1
             z12, z23, z31 = transformer.impedances
             legs = [(z12 + z31 - z23) / 2, (z12 + z23 - z31) / 2, (z23 + z31 - z12) / 2]
+            # A leg may have next to no impedance, so the star must start at that winding's voltage.
+            _, near, winding = min(live, key=lambda side: abs(legs[side[0]]))
+            voltage = (near["v0"] / winding.ratio, near["a0"] - winding.shift)
+            far, ratio = self._add_bus(self.last_bus, name, 1, voltage, live[0][1]["area"]), 1
         for i, (leg, winding) in enumerate(zip(legs, windings, strict=False)):
             tap = winding.ratio / ratio
             # ANDES puts the shunt behind the ratio, and PSS/E puts it at the bus.

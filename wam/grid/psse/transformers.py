@@ -31,7 +31,6 @@ class Transformer:
     impedances: list[complex]
     """Between windings 1 and 2, then 2 and 3, then 3 and 1."""
     magnetising: complex
-    star_voltage: tuple[float, float]
 
 
 def read_transformers(raw: RawFile, base_kv: Mapping[int, float]) -> Iterator[Transformer]:
@@ -62,8 +61,7 @@ def read_transformers(raw: RawFile, base_kv: Mapping[int, float]) -> Iterator[Tr
             loss, current = magnetising.real / 1e6, magnetising.imag * (second.number(2) or raw.mva)
             rated = _rated(sides[0], base_kv[buses[0]])
             magnetising = complex(loss, -math.sqrt(max(current**2 - loss**2, 0))) / raw.mva / rated**2
-        star = (second.number(9, 1) or 1, math.radians(second.number(10)))
-        yield Transformer(first, windings, impedances, magnetising, star)
+        yield Transformer(first, windings, impedances, magnetising)
 
 
 def _rated(side: Record, base_kv: float) -> float:
