@@ -229,3 +229,17 @@ def test_memory_is_little_more_than_the_record(case):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 1.2 * recording.values.nbytes
+
+
+@pytest.mark.parametrize(("faults", "voltage"), [((), 1e-12), ("8@0+0.5", -0.1), ((), np.nan)])
+def test_a_false_solution_from_an_engine_is_never_recorded(case, monkeypatch, faults, voltage):
+    class Fallen:
+        calls = 0
+
+        def advance(self, spans, controls):
+            self.calls += 1
+            return np.full((len(spans), 4 + 11 + 4), 1.0 if self.calls == 1 else voltage)
+
+    monkeypatch.setattr(simulation, "start_engine", lambda *_: Fallen())
+    with pytest.raises(wam.WamError, match=r"no solution at 0\.[01]0 s.*--step 0\.002"):
+        still(case, duration=1, faults=faults, allow="loss-of-synchronism")

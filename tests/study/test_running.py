@@ -56,3 +56,17 @@ def test_the_records_differ_in_transfer_and_probing(folder):
     assert not training["dvref_G1"].equals(test["dvref_G1"])
     assert [plan["k"] for plan in study["budget"]["plans"]] == [0.3, 0.5, 0.7, 1.0]
     assert all(plan["site_limit_binds"] for plan in study["budget"]["unweighted_plans"])
+
+
+def test_a_study_runs_on_a_psse_case_with_events_and_noise(tmp_path, public_data):
+    cases = (public_data / "cases" / "kundur11").as_posix()
+    (tmp_path / "study.toml").write_text(
+        f'[grid]\ncase = "{cases}/11BUS_KUNDUR.raw"\ndyr = "{cases}/11BUS_KUNDUR_TGOV.dyr"\n'
+        'duration = 20\namplitude = 0.01\nprobed = "3_1"\nrecord = ["speed", "voltage:7"]\n'
+        'training = {signal = "multisine"}\ntesting = {load_steps = "7@10+10MW", noise = 0.02}\n'
+        '[predictor]\nmethods = "pso"\niterations = 2\n'
+    )
+    study = wam.run_study(tmp_path / "study.toml")
+    assert study.recordings["testing"].names == ("dvref_3_1", "dw_1_1", "dw_2_1", "dw_3_1", "dw_4_1", "v_7")
+    account = study.page.sections[0].blocks[0]
+    assert re.search(r"training record.*multisine.*testing record.*PRBS.*7@10\+10MW.*2%", account)

@@ -3,6 +3,7 @@
 import time
 import zlib
 from collections.abc import Sequence
+from importlib.metadata import version
 
 import numpy as np
 
@@ -92,6 +93,7 @@ class Simulation:
             "step": experiment.fitted_step,
             "engine": engine.name,
             "engine_reason": engine.reason,
+            "andes_version": version("andes"),
             "waived": [*self._waived, *self._watch.waived],
             "notes": self._notes,
         }

@@ -1,6 +1,7 @@
 """The part of a report that describes the grid and its records."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 
 from wam.errors import listing
@@ -10,6 +11,8 @@ from wam.recording import Recording
 from wam.report.page import Chart, Section, Table
 
 _MOST_MODES = 12
+_SHOWN_SECONDS = 60
+"""More would blur the probing into a band."""
 _SIGNALS = {
     "prbs": "a maximum-length pseudorandom binary sequence (PRBS) of ±{amplitude:g} pu, with {bit:g} s bits",
     "multisine": "a multisine of ±{amplitude:g} pu, from {band[0]:g} to {band[1]:g} Hz",
@@ -35,7 +38,10 @@ def datasets_section(cases: Mapping[str, Case], recordings: Mapping[str, Recordi
     blocks += [_records_table(cases, recordings), _modes_table(cases)]
     if case.modes:
         blocks.append(Chart("mode-shapes", f"Mode shapes at the {name} operating point.", case.plot))
-    blocks.append(Chart(name, f"The {name} record.", recordings[name].plot))
+    record = recordings[name]
+    shown = replace(record, values=record.values[: round(_SHOWN_SECONDS * record.rate_hz)], segments=())
+    part = "" if len(shown) == len(record) else f", in its first {_SHOWN_SECONDS} s"
+    blocks.append(Chart(name, f"The {name} record{part}.", shown.plot))
     return Section("Grid and datasets", blocks, [*_waived(recordings), _stability(cases)])
 
 
@@ -47,11 +53,12 @@ def _how_made(recordings: Mapping[str, Recording]) -> str:
     text += "".join(f" In {which} record, {account}" for which, account in accounts.items())
     if all(r.origin["signal"] == "prbs" and r.origin["amplitude"] for r in recordings.values()):
         text += " No stretch of the sequence is used twice, so the test repeats nothing from training."
-    return text
+    engines = (f"Engine: {r.origin['engine']}. {r.origin['engine_reason']}" for r in recordings.values())
+    return " ".join([text, *dict.fromkeys(engines)])
 
 
 def _account(recording: Recording) -> str:
-    """What was done to the grid, and by which engine."""
+    """What was done to the grid."""
     origin = recording.origin
     if origin["amplitude"] == 0 or not recording.inputs:
         parts = ["nothing is probed"]
@@ -63,7 +70,7 @@ def _account(recording: Recording) -> str:
         parts.append(f"each load drifts by {100 * origin['ambient']:g}% RMS")
     if origin["noise"]:
         parts.append(f"each measurement has noise of {100 * origin['noise']:g}% of its deviation")
-    return f"{'; '.join(parts)}. Engine: {origin['engine']}. {origin['engine_reason']}"
+    return f"{'; '.join(parts)}."
 
 
 def _waived(recordings: Mapping[str, Recording]) -> list[str]:

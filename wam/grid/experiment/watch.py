@@ -54,8 +54,11 @@ class Watch:
         series = np.ascontiguousarray(measured.T)
         angles, voltages = series[: len(self._machines)], series[len(self._machines) + self._live_buses]
         faulted = stretch.controls[: len(measured), self._faults].any(axis=1)
-        lowest = np.where(faulted, 1.0, voltages.min(axis=0, initial=1.0))
-        true = (lowest > _FALSE_PU) & np.isfinite(series).all(axis=0)
+        lowest = voltages.min(axis=0, initial=1.0)
+        # A fault leaves its current times its reactance.
+        floor = np.where(faulted, min(_FALSE_PU, self._experiment.fault_reactance / 100), _FALSE_PU)
+        true = (lowest > floor) & np.isfinite(series).all(axis=0)
+        lowest[faulted] = 1.0
         solved = len(true) if true.all() else int(true.argmin())
         # Whichever comes first is the cause: a collapse ends in a slipping pole, which drags voltages down.
         if not self.waived and solved:
@@ -67,10 +70,10 @@ class Watch:
                 )
         if solved < len(stretch.spans):
             when = f"{stretch.ends[solved]:.2f} s"
-            cause = self.waived[0] if self.waived else "The voltage may have collapsed."
+            cause = self.waived[0] if self.waived else "The voltage collapses, or the step is too long."
             raise WamError(
                 f"{self._case.name}: the equations have no solution at {when}. {cause} "
-                f"{self._cure()}, or try a shorter step."
+                f"{self._cure()}, or try --step {self._experiment.fitted_step / 5:.2g}."
             )
 
     def _first_loss(self, stretch: Stretch, swings: Floats) -> tuple[int, int] | None:
