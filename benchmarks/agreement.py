@@ -78,7 +78,8 @@ def main(parts):
             if not case.machines:
                 continue
             bus = max(case.loads, key=lambda load: load.mw).bus if case.loads else case.units[0].bus
-            small = {"amplitude": 0.002, "load_steps": [f"{bus}@0.5+1%"] * bool(case.loads)}
+            small = {"amplitude": 0.002, "faults": [f"{bus}@0.5+0.08"], "fault_reactance": 50}
+            small["load_steps"] = [f"{bus}@1+1%"] * bool(case.loads)
             large = {"amplitude": 0.05, "faults": [f"{bus}@0.5+0.08"], "fault_reactance": 0.02}
             for size, disturbance in (("small", small), ("large", large)):
                 cell, verdict = compare(case, **disturbance)

@@ -18,6 +18,10 @@ class AndesEngine:
         self._time = 0.0
         config = self._system.TDS.config
         config.tol, config.linesearch, config.max_iter = 1e-6, 0, 30
+        config.chatter_iter = 12
+        # Otherwise a state that Newton nudges off its limit is let go, and drives the others from beyond it.
+        for limiter in self._system.antiwindups:
+            limiter.niter_lock = 0
         with quiet_andes():
             self._solve(INSTANT)  # Some models are initialised to only 1e-5.
 

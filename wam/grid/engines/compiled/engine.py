@@ -10,9 +10,7 @@ from wam.grid.engines.compiled.machine_code import LoadedFunction
 from wam.grid.engines.compiled.program import Program
 from wam.grid.engines.interface import INSTANT, MOST_HALVINGS, EngineName, steps_in
 
-_ATTEMPTS = 12
-_ATTEMPTS_BEFORE_FREEZING = 6
-"""A switch that jumps can leave a step with no solution on either side of it. It then stays where it is."""
+_ATTEMPTS = 6
 
 
 class CompiledEngine:
@@ -87,15 +85,23 @@ class CompiledEngine:
     def _solve(self, seconds: float) -> Factors | None:
         """Solve a step from where it began, with a new Jacobian at each attempt. Returns the last one."""
         program, run = self._program, self._run
-        run.unknowns[:] = run.last
-        try:
-            for attempt in range(_ATTEMPTS):
-                program.given[FROZEN] = attempt >= _ATTEMPTS_BEFORE_FREEZING
-                entries = kernel.jacobian(program, run, seconds)
-                factors = factorise(entries, program.entry_rows, program.column_starts)
-                run.figures[kernel.CONTRACTION] = 1
-                if not factors or kernel.iterate(program, run, factors, seconds, 0):
-                    return factors
-            return None
-        finally:
-            program.given[FROZEN] = 0
+        # A switch that jumps can leave a step with no solution on either side. It then acts a step later.
+        for frozen in (False, True):
+            run.unknowns[:] = run.last
+            kernel.evaluate(program, run)
+            program.given[FROZEN] = frozen
+            factors = self._newton(seconds)
+            program.given[FROZEN] = False
+            if factors:
+                return factors
+        return None
+
+    def _newton(self, seconds: float) -> Factors | None:
+        program, run = self._program, self._run
+        for _ in range(_ATTEMPTS):
+            entries = kernel.jacobian(program, run, seconds)
+            factors = factorise(entries, program.entry_rows, program.column_starts)
+            run.figures[kernel.CONTRACTION] = 1
+            if not factors or kernel.iterate(program, run, factors, seconds, 0):
+                return factors
+        return None

@@ -125,10 +125,10 @@ def begin_step(program: Program, run: Run, seconds: float) -> None:
 def iterate(program: Program, run: Run, factors: Factors, seconds: float, patience: int) -> bool:
     """Improve the unknowns until they solve a step of this length. False if they stop improving.
 
-    The first `patience` corrections may grow, as they do when one of them reaches a limit.
+    The first `patience` corrections may grow tenfold, as they do when one of them reaches a limit.
     """
     unknowns, residual, mass, rows = run.unknowns, run.residual, program.mass, program.results
-    previous = math.inf
+    previous = shortest = math.inf
     for iteration in range(_MOST_ITERATIONS):
         evaluate(program, run)
         for i in range(len(unknowns)):
@@ -140,13 +140,14 @@ def iterate(program: Program, run: Run, factors: Factors, seconds: float, patien
             rows[i] = residual[factors.pivots[i]]
         for i in range(len(factors.pivots)):
             residual[i] = rows[i]
-        size = 0.0
+        size = length = 0.0
         for i in range(len(unknowns)):
             correction = factors.scales[i] * residual[i]
             unknowns[i] -= correction
+            length += correction**2
             size += (correction / (run.motion[i] + abs(unknowns[i] - run.last[i]) + _LEAST_MOTION)) ** 2
         size = math.sqrt(size)
-        if not size < (math.inf if iteration < patience else previous):
+        if not length < shortest * (100 if iteration < patience else 1):
             for i in range(len(unknowns)):
                 unknowns[i] += factors.scales[i] * residual[i]
             return False
@@ -156,7 +157,7 @@ def iterate(program: Program, run: Run, factors: Factors, seconds: float, patien
         if size * contraction < _TOLERANCE * (1 - contraction):
             run.counts[WASTE] += max(iteration - 1, 0)
             return True
-        previous = size
+        previous, shortest = size, min(length, shortest)
     return False
 
 
