@@ -54,7 +54,7 @@ def test_gridpack_is_refused_with_its_lost_models_named(public_data):
 
 
 def test_modes_of_the_eleven_bus_case(public_data):
-    modes = [mode for mode in load(public_data, "kundur11").modes if mode.damping_ratio < 0.3]
+    modes = load(public_data, "kundur11").modes
     assert [mode.frequency_hz for mode in modes] == pytest.approx([0.553, 1.095, 1.131], abs=0.001)
     # ANDES alone gives these. Torque as power over speed adds P / 4H to each mode's rate of decay.
     added = [700 / 900 / (4 * 6.3) / (2 * np.pi * mode.frequency_hz) for mode in modes]

@@ -72,7 +72,7 @@ def check_case(
         found = [*on_reading, *findings.gathered()]
         at_rest = not any(finding.problem == "failed-initialisation" for finding in found)
         spectrum = find_spectrum(system, units, progress) if at_rest else None
-        found += _judge(spectrum, system) if spectrum else []
+        found += _judge(spectrum, system) if at_rest else []
     return Case(
         name=name,
         transfer_mw=carried,
@@ -91,7 +91,10 @@ def check_case(
     )
 
 
-def _judge(spectrum: Spectrum, system: System) -> list[Finding]:
+def _judge(spectrum: Spectrum | None, system: System) -> list[Finding]:
+    if spectrum is None:
+        text = "The stability cannot be judged, since the linearised equations could not be solved."
+        return [Finding("stability", text, "unstable", "Look for a block whose gain and times are all 0.")]
     findings = []
     if not spectrum.complete:
         text = (

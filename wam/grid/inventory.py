@@ -87,7 +87,7 @@ def find_units(system: System, records: Records) -> tuple[Unit, ...]:
 def find_branches(system: System, records: Records) -> tuple[Branch, ...]:
     line = system.Line
     ends = [(plain(a), plain(b)) for a, b in zip(line.bus1.v, line.bus2.v, strict=True)]
-    given = {row["idx"]: row["circuit"] for row in records.get("_circuits", ())}
+    given = {row.get("idx"): row.get("circuit") for row in records.get("_circuits", ())}
     circuits = _identifiers([(frozenset(e), given.get(idx)) for e, idx in zip(ends, line.idx.v, strict=True)])
     return tuple(
         Branch(plain(idx), *buses, circuit, bool(on))

@@ -7,7 +7,7 @@ from wam.errors import WamError, suggestion
 from wam.grid.andes_system import System
 from wam.grid.findings import Findings
 from wam.grid.inventory import INFINITE_INERTIA
-from wam.grid.records import Records, Row, setting
+from wam.grid.records import Records, Row, setting, wam_settings
 
 LOAD_MODELS = {"impedance": "z", "current": "i", "power": "{}"}
 _SYSTEM_KEYS = ("mva", "freq")
@@ -24,6 +24,10 @@ def prepare(
     """`catalogue` is an empty system, which knows the models and their parameters."""
     prepared: Records = {name: records[name] for name in ("_wam", "_circuits") if name in records}
     prepared["_config"] = _settings(records, catalogue, load_model, findings, source)
+    if voltage := wam_settings(records).get("transfer_voltage"):
+        prepared["_wam"] = [
+            wam_settings(records) | {"transfer_voltage": _number(voltage, f"{source}: transfer_voltage")}
+        ]
     hertz = setting(prepared, "System", "freq")
     for name, rows in records.items():
         if name.startswith("_") or not rows:
@@ -98,8 +102,10 @@ def _settings(
 def _known_values(model: Any, row: Row, label: object, findings: Findings, source: str) -> Row:
     device = {}
     for column, value in row.items():
-        alike = [name for name in model.params if name.lower() == column.lower() and name not in row]
-        key = alike[0] if column not in model.params and len(alike) == 1 else column
+        key = column
+        if column not in model.params:
+            alike = [name for name in model.params if name.lower() == column.lower() and name not in row]
+            key = alike[0] if len(alike) == 1 else column
         if key not in model.params:
             findings.add("dropped", f"{model.class_name} has no such parameters, so it ignores", key)
         elif key in model.num_params and model.num_params[key].iconvert is None:

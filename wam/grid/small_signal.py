@@ -28,6 +28,7 @@ _NEUTRAL = 1e-4
 _ZERO = 2e-3
 """The common angle, and the common speed where nothing governs it, are a double zero, which rounding splits."""
 _LEAST_ROTOR_SHARE = 0.1
+_WELL_DAMPED, _IN_UNISON = 0.3, 0.8
 _SEARCHED_HZ = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 1.8, 2.2)
 _PER_SEARCH = 12
 
@@ -62,7 +63,10 @@ def find_spectrum(system: System, units: tuple[Unit, ...], progress: Progress) -
         ):
             swing = right[rows, i] / max(right[rows, i], key=abs)
             shape = dict(zip(speeds, swing.tolist(), strict=True))
-            modes.append(Mode(float(hertz[i]), float(-values[i].real / abs(values[i])), shape))
+            damping = float(-values[i].real / abs(values[i]))
+            # Exciters and governors have well-damped modes in which the whole grid moves as one.
+            if not (len(rows) > 1 and damping > _WELL_DAMPED and (swing.real > _IN_UNISON).all()):
+                modes.append(Mode(float(hertz[i]), damping, shape))
 
     rates = np.where(np.abs(values) > _ZERO, values.real, 0)
     growth = None

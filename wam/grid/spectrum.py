@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 _NOTABLE_SWING = 0.25
-_NOTABLE_OPPOSITION = 0.1
+_NOTABLE_OPPOSITION = 0.05
 
 
 @dataclass(frozen=True)
