@@ -62,8 +62,12 @@ def compare(case, **disturbance):
     ours = wam.simulate(case, engine="compiled", **settings)
     if (error := difference(ours, theirs)) <= CLOSE:
         return f"{error:.0e}", "close"
-    own = difference(theirs, wam.simulate(case, engine="andes", step=0.0025, **settings))
-    return f"{error:.0e} (step {own:.0e})", "within the step's error" if error <= own else "APART"
+    finer = [wam.simulate(case, engine=engine, step=0.0025, **settings) for engine in ("compiled", "andes")]
+    if error <= (own := difference(theirs, finer[1])):
+        return f"{error:.0e} (step {own:.0e})", "within the step's error"
+    closer = difference(*finer)
+    verdict = "at least twice as close at a quarter of the step" if closer < error / 2 else "APART"
+    return f"{error:.0e} (step {own:.0e}), then {closer:.0e}", verdict
 
 
 def main(parts):

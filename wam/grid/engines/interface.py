@@ -14,6 +14,8 @@ INSTANT = 1e-7
 """A step so short that only the algebraic variables move. Without one, an input acts half a step late."""
 MOST_HALVINGS = 6
 """Of a step whose equations cannot be solved."""
+LEAST_VOLTAGE_KEPT = 0.2
+"""The power equations also hold at v = 0. A step that leaves a bus less of its voltage has strayed there."""
 
 Device = int | float | str
 """An ANDES idx."""

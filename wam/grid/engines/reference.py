@@ -4,7 +4,7 @@ import numpy as np
 
 from wam.arrays import Floats
 from wam.grid.andes_system import quiet_andes
-from wam.grid.engines.interface import INSTANT, MOST_HALVINGS, EngineName, steps_in
+from wam.grid.engines.interface import INSTANT, LEAST_VOLTAGE_KEPT, MOST_HALVINGS, EngineName, steps_in
 from wam.grid.engines.wiring import Wiring
 
 
@@ -56,7 +56,11 @@ class AndesEngine:
     def _solve(self, seconds: float) -> bool:
         tds = self._system.TDS
         tds.h = seconds
+        before = self._system.Bus.v.v.copy()
         solved = bool(tds.itm_step())
+        if solved and (self._system.Bus.v.v < LEAST_VOLTAGE_KEPT * before).any():
+            tds.method.restore_state(tds, (tds.x0, tds.y0, tds.f0))
+            solved = tds.last_converged = False
         tds.custom_event = tds.chatter = tds.busted = False
         self._system.b_update(self._system.exist.pflow_tds)
         return solved

@@ -29,17 +29,17 @@ class CompiledEngine:
             figures=np.zeros(3),
         )
         self._measures = len(program.results) - size - 2 * len(program.bounded) - len(program.memories)
-        nothing = np.empty(0, np.uint32)
-        self._for_step = self._for_instant = Factors(nothing, nothing, np.empty(0), nothing, np.empty(0))
         program.given[STEP] = step
         kernel.evaluate(program, self._run)
         kernel.end_instant(program, self._run)
-        self._rescue_instant()  # Some models are initialised to only 1e-5.
+        self._started = self._rescue_instant()  # Some models are initialised to only 1e-5.
 
     def advance(self, spans: Floats, controls: Floats) -> Floats:
         # Copies, so that the kernel is compiled for one kind of array.
         spans, controls = np.array(spans, float), np.array(controls, float, order="C")
         steps, measures = steps_in(spans, self._step), np.empty((len(spans), self._measures))
+        if not self._started:
+            return measures[:0]
         counts = self._run.counts
         counts[kernel.ROW] = 0
         while need := kernel.advance(
@@ -57,6 +57,8 @@ class CompiledEngine:
     def _rescue_instant(self) -> bool:
         if factors := self._solve(INSTANT):
             self._for_instant = factors
+            if not self._run.figures[kernel.STEP_LENGTH]:
+                self._for_step = factors  # Only a stand-in, since no step has a length of zero.
             kernel.end_instant(self._program, self._run)
         return factors is not None
 

@@ -36,6 +36,7 @@ class Equations:
     """Of the states that must not wind up."""
     memories: dict[int, Memory] = field(default_factory=dict)
     measures: list[Value] = field(default_factory=list)
+    voltages: list[int] = field(default_factory=list)
 
     def variable(self, address: int) -> Expression:
         return self.graph.term("variable", address)

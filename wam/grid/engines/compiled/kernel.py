@@ -13,7 +13,7 @@ from wam.compiled import jit
 from wam.grid.engines.compiled.equations import FIRST_CONTROL, FROZEN, STEP, TIME
 from wam.grid.engines.compiled.factors import Factors
 from wam.grid.engines.compiled.program import Program
-from wam.grid.engines.interface import INSTANT
+from wam.grid.engines.interface import INSTANT, LEAST_VOLTAGE_KEPT
 
 _TOLERANCE = 1e-3
 """Of the error that Newton's method leaves in an unknown, as a share of how far that moves in a step."""
@@ -21,6 +21,8 @@ _LEAST_MOTION = 1e-6
 _MOST_ITERATIONS = 12
 _MOST_WASTE = 2000
 """Iterations beyond the second after which the Jacobian is renewed."""
+_LARGEST_JUMP = 0.2
+"""Of a control. Beyond it the old Jacobians may be so stiff that small corrections pass for convergence."""
 
 DONE, INSTANT_UNSOLVED, STEP_UNSOLVED, JACOBIAN_STALE = range(4)
 ROW, STEPS_DONE, WASTE = range(3)
@@ -81,12 +83,15 @@ def advance(
     counts, given = run.counts, program.given
     while counts[ROW] < len(spans):
         row = counts[ROW]
-        changed = jumps = False
+        changed, jump = False, 0.0
         for control in range(controls.shape[1]):
-            if given[FIRST_CONTROL + control] != controls[row, control]:
+            if change := abs(controls[row, control] - given[FIRST_CONTROL + control]):
                 given[FIRST_CONTROL + control] = controls[row, control]
-                changed, jumps = True, jumps or program.moves_algebraic[control]
-        if jumps and not (len(for_instant.scales) and iterate(program, run, for_instant, INSTANT, 0)):
+                changed, jump = True, max(jump, change * program.moves_algebraic[control])
+        if jump > _LARGEST_JUMP:
+            run.figures[STEP_LENGTH] = 0.0
+            return INSTANT_UNSOLVED
+        if jump and not iterate(program, run, for_instant, INSTANT, 0):
             return INSTANT_UNSOLVED
         if changed:
             end_instant(program, run)
@@ -156,7 +161,10 @@ def iterate(program: Program, run: Run, factors: Factors, seconds: float, patien
         run.figures[CONTRACTION] = contraction
         if size * contraction < _TOLERANCE * (1 - contraction):
             run.counts[WASTE] += max(iteration - 1, 0)
-            return True
+            strayed = False
+            for i in program.voltages:
+                strayed |= unknowns[i] < LEAST_VOLTAGE_KEPT * run.last[i]
+            return not strayed
         previous, shortest = size, min(length, shortest)
     return False
 

@@ -24,8 +24,10 @@ class Program(NamedTuple):
     mass: Floats
     bounded: Ints
     """The unknowns that have bounds."""
+    voltages: Ints
+    """The unknowns that are bus voltages."""
     memories: Ints
-    """Their slots in `given`."""
+    """Slots of `given`."""
     moves_algebraic: Bools
     """For each control, whether a change of it makes an algebraic unknown jump."""
     column_starts: Ints
@@ -69,6 +71,7 @@ def build_program(equations: Equations) -> Program:
         initial=np.array([equations.initial[address] for address in position]),
         mass=mass,
         bounded=np.array([position[address] for address in equations.bounds], np.int64),
+        voltages=np.array([position[at] for at in equations.voltages if at in position], np.int64),
         memories=np.array(list(equations.memories), np.int64),
         moves_algebraic=np.array([FIRST_CONTROL + c in felt for c in range(equations.controls)], bool),
         column_starts=np.cumsum([0, *map(len, columns)], dtype=np.int64),

@@ -45,6 +45,7 @@ def trace(wiring: Wiring) -> Equations:
                     bounds[device.address(part.state)] = switching.limits(part, device)
 
     equations.rows = {address: total(added[address]) for address in range(dae.n + dae.m)} | replaced
+    equations.voltages = (dae.n + system.Bus.v.a).tolist()
     if system.Bus.n_islanded_buses:
         equations.rows |= {dae.n + int(y): 0.0 for y in (*system.Bus.islanded_a, *system.Bus.islanded_v)}
     for address, (lower, upper) in bounds.items():
