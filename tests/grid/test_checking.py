@@ -135,9 +135,7 @@ def test_repaired_controllers_have_their_textbook_response(tmp_path, model, valu
     hydro = {"TGOV1": [], "HYGOV": [values | {"syn": "G1"}]}
     system = started(wam.load_case(two_area(tmp_path, **(hydro if model == "HYGOV" else {model: values}))))
     dae, device, s = system.dae, system.models[model], 2j
-    blocks = [[dae.fx, dae.fy], [dae.gx, dae.gy]]
-    pencil = np.block([[small_signal._sparse(block).toarray() for block in row] for row in blocks])
-    pencil = pencil - s * np.diag([*dae.Tf, *np.zeros(dae.m)])
+    pencil = small_signal.jacobian(system).toarray() - s * np.diag([*dae.Tf, *np.zeros(dae.m)])
     speed = system.GENROU.omega.a[0]
     response = np.linalg.solve(pencil, np.eye(len(pencil))[speed])
     gain = response[dae.n + getattr(device, output).a[0]] / response[speed]
@@ -156,6 +154,27 @@ def test_repaired_controllers_have_their_textbook_response(tmp_path, model, valu
 )
 def test_shipped_cases_are_trusted(name):
     assert wam.load_case(SHIPPED / name).problems == ()
+
+
+def test_the_linearisation_includes_the_loops_that_run_through_services():
+    system = started(wam.load_case(SHIPPED / "ieee14/ieee14_solar.xlsx"))
+    dae, models = system.dae, system.exist.pflow_tds
+    matrix, at_rest = small_signal.jacobian(system), dae.xy.copy()
+
+    def equations(point):
+        dae.x[:], dae.y[:] = point[: dae.n], point[dae.n :]
+        system.vars_to_models()
+        dae.clear_fg()
+        for update in (system.s_update_var, system.f_update, system.g_update):
+            update(models)
+        system.fg_to_dae()
+        return dae.fg.copy()
+
+    move = 1e-6 * np.random.default_rng(0).standard_normal(len(at_rest))
+    move[dae.n + system.REECA1.VDL1_y.a] = 0  # It equals Imax, so their minimum has a corner here.
+    assert matrix @ move == pytest.approx(
+        (equations(at_rest + move) - equations(at_rest - move)) / 2, abs=1e-9
+    )
 
 
 def test_npcc_grows_slowly():

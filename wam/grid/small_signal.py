@@ -5,6 +5,7 @@ time constants in E. It is solved as the standard problem (J - σE)⁻¹ E v = v
 a time constant, which is far quicker than QZ and needs no algebraic block to be regular.
 """
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from wam.progress import Progress
 ELECTROMECHANICAL_HZ = (0.1, 2.5)
 MOST_DENSE_STATES = 2500
 _SHIFT = 1.2345
+_NUDGE = 1e-7
 _INFINITE = 1e5
 """In 1/s. An eigenvalue beyond this is an algebraic constraint, blurred by rounding."""
 _NEUTRAL = 1e-4
@@ -89,8 +91,6 @@ class _Pencil:
 
     def __init__(self, system: System, fixed: list[int]) -> None:
         dae = system.dae
-        system.j_update(system.exist.pflow_tds)
-        blocks = [[_sparse(dae.fx), _sparse(dae.fy)], [_sparse(dae.gx), _sparse(dae.gy)]]
         free = np.ones(dae.n + dae.m, dtype=bool)
         free[fixed] = False
         for limiter in system.antiwindups:
@@ -102,7 +102,7 @@ class _Pencil:
                 if len(state.a) == model.n:  # ANDES has already removed the others' idle devices.
                     free[state.a[idle]] = False
         kept = np.flatnonzero(free)
-        self.jacobian = scipy.sparse.block_array(blocks, format="csr")[kept][:, kept]
+        self.jacobian = jacobian(system)[kept][:, kept]
         self.mass = np.concatenate([dae.Tf, np.zeros(dae.m)])[kept]
         self.rows = np.flatnonzero(self.mass)
         self.states = kept[self.rows]
@@ -156,6 +156,51 @@ class _Pencil:
 
         shape = (len(mass), len(mass))
         return scipy.sparse.linalg.LinearOperator(shape, forward, adjoint, forward, dtype=shifted.dtype)
+
+
+def jacobian(system: System) -> Any:
+    """Of the differential and then the algebraic equations, by the states and then the other variables."""
+    dae = system.dae
+    system.j_update(system.exist.pflow_tds)
+    blocks = [[_sparse(dae.fx), _sparse(dae.fy)], [_sparse(dae.gx), _sparse(dae.gy)]]
+    whole = scipy.sparse.block_array(blocks, format="csr")
+    terms = [term for model in system.exist.tds.values() for term in _service_terms(model, dae.n)]
+    if not terms:
+        return whole
+    slopes, rows, columns = (np.concatenate(part) for part in zip(*terms, strict=True))
+    return whole + scipy.sparse.csr_array((slopes, (rows, columns)), shape=whole.shape)
+
+
+def _service_terms(model: Any, states: int) -> Iterator[tuple[Any, Any, Any]]:
+    """ANDES's Jacobian takes a model's services as constant, and so opens the loops that run through them."""
+    if not model.n or not model.services_var:
+        return
+    groups = (model.cache.states_and_ext, model.cache.algebs_and_ext)
+    places = [
+        (v, v.a + offset) for group, offset in zip(groups, (0, states), strict=True) for v in group.values()
+    ]
+
+    def equations() -> list[Any]:
+        calls = ((model.calls.f, model.f_args), (model.calls.g, model.g_args))
+        return [
+            np.array(value, dtype=float)
+            for (call, arguments), group in zip(calls, groups, strict=True)
+            for value in (call(*arguments) if callable(call) else [0] * len(group))
+        ]
+
+    model.s_update_var()
+    at_rest = equations()
+    for variable, columns in places:
+        if len(columns) != model.n:
+            continue
+        kept = variable.v.copy()
+        variable.v[:] = kept + _NUDGE
+        model.s_update_var()
+        variable.v[:] = kept
+        for (_, rows), before, after in zip(places, at_rest, equations(), strict=True):
+            if len(rows) == model.n and (after != before).any():
+                yield (after - before) / _NUDGE, rows, columns
+    model.s_update_var()
 
 
 def _sparse(matrix: Any) -> Any:
