@@ -85,9 +85,12 @@ def advance(
         row = counts[ROW]
         changed, jump = False, 0.0
         for control in range(controls.shape[1]):
-            if change := abs(controls[row, control] - given[FIRST_CONTROL + control]):
+            change = abs(controls[row, control] - given[FIRST_CONTROL + control])
+            if change:
                 given[FIRST_CONTROL + control] = controls[row, control]
-                changed, jump = True, max(jump, change * program.moves_algebraic[control])
+                changed = True
+                if program.moves_algebraic[control] and change > jump:
+                    jump = change
         if jump > _LARGEST_JUMP:
             run.figures[STEP_LENGTH] = 0.0
             return INSTANT_UNSOLVED
