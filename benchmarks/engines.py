@@ -56,7 +56,7 @@ def main():
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         print(
-            f"{duration:6} s: {seconds:.3f} CPU s, and a peak of {peak / 1e6:.1f} MB for a record of {record / 1e6:.1f} MB"
+            f"{duration:6} s: {seconds:.3f} CPU s, {peak / 1e6:.1f} MB for a record of {record / 1e6:.1f} MB"
         )
 
     with tempfile.TemporaryDirectory() as folder:

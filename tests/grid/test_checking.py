@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import wam
-from wam.grid import loading, small_signal
+from wam.grid import cache, small_signal
 from wam.grid.andes_system import build_system, initialise, quiet_andes
 from wam.grid.checking import check_case
 from wam.grid.operating_point import solve_power_flow
@@ -200,7 +200,7 @@ def test_no_setting_is_read_from_the_folder_and_no_file_is_left(tmp_path, monkey
 
 
 def test_a_kept_case_is_the_same_and_a_damaged_or_outdated_one_is_made_again(tmp_path, monkeypatch):
-    monkeypatch.setattr(loading, "cache_folder", lambda: tmp_path)
+    monkeypatch.setattr(cache, "cache_folder", lambda: tmp_path)
     path = two_area(tmp_path, IEEEST=[], TGOV1=[])
     first = wam.load_case(path)
     assert wam.load_case(path) == first

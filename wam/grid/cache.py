@@ -20,9 +20,8 @@ def cache_entry(kind: str, suffix: str, *key: Any) -> Path:
     entry = cache_folder() / kind / f"{digest[:32]}{suffix}"
     if not entry.exists():
         with suppress(OSError):  # Another process may be tidying too.
-            for old in sorted(entry.parent.glob("[!.]*"), key=lambda file: -file.stat().st_mtime)[
-                _MOST_ENTRIES:
-            ]:
+            newest_first = sorted(entry.parent.glob("[!.]*"), key=lambda file: -file.stat().st_mtime)
+            for old in newest_first[_MOST_ENTRIES:]:
                 old.unlink()
     return entry
 

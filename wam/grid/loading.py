@@ -5,22 +5,18 @@ import json
 import math
 from contextlib import suppress
 from dataclasses import asdict, replace
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from wam import __version__
 from wam.errors import WamError
 from wam.files import PathLike, existing_file, write_text
+from wam.grid.cache import cache_entry
 from wam.grid.case import Case, PowerFlow
 from wam.grid.findings import Finding
 from wam.grid.inventory import Branch, Load, Unit
 from wam.grid.records import Idx, case_file
 from wam.grid.spectrum import Growth, Mode, Spectrum
 from wam.progress import Progress, silent
-from wam.resources import cache_folder
-
-_MOST_KEPT = 200
 
 
 def load_case(
@@ -49,7 +45,8 @@ def load_case(
         None if areas is None else (str(areas[0]), str(areas[1])),
         load_model,
     )
-    entry = cache_folder() / "cases" / f"{_key(files, options)}.json"
+    contents = [(path.suffix.lower(), _digest(path.read_bytes())) for path in files]
+    entry = cache_entry("cases", ".json", contents, options)
     with suppress(OSError, ValueError):
         checksum, _, text = entry.read_text(encoding="utf-8").partition("\n")
         if checksum == _digest(text.encode()):
@@ -61,18 +58,9 @@ def load_case(
     text = json.dumps(
         asdict(replace(checked, files=(), records={})) | {"records": checked.records}, default=_pair
     )
-    with suppress(WamError, OSError):  # A full disk costs only the time to check it again.
+    with suppress(WamError):  # A full disk costs only the time to check it again.
         write_text(entry, f"{_digest(text.encode())}\n{text}")
-        for old in sorted(entry.parent.glob("[!.]*"), key=lambda path: -path.stat().st_mtime)[_MOST_KEPT:]:
-            old.unlink()
     return checked
-
-
-def _key(files: tuple[Path, ...], options: object) -> str:
-    here = Path(__file__).parent
-    sources = sorted([*here.glob("*.py"), *here.glob("psse/*.py")])
-    contents = [(path.suffix.lower(), _digest(path.read_bytes())) for path in (*files, *sources)]
-    return _digest(json.dumps([contents, options, __version__, version("andes")]).encode())
 
 
 def _digest(data: bytes) -> str:

@@ -85,7 +85,7 @@ def _stability(cases: Mapping[str, Case]) -> str:
         if case.modes:
             mode = min(case.modes, key=lambda mode: mode.damping_ratio)
             points.append(f"{mode.frequency_hz:.2f} Hz with {mode.damping_ratio:.1%} damping {where}")
-    verdict = "stable" if all(case.stable for case in cases.values()) else "NOT stable"
+    verdict = "stable" if all(case.stable for case in cases.values()) else "NOT shown to be stable"
     modes = f" Its least damped rotor mode is {', and '.join(points)}." if points else ""
     return f"The grid is {verdict} at the operating points studied.{modes}"
 

@@ -1,9 +1,11 @@
 """ANDES's own integrator, stepped on our time grid. `TDS.run` would leave it, and shrink its step."""
 
+from typing import Any
+
 import numpy as np
 
 from wam.arrays import Floats
-from wam.grid.andes_system import quiet_andes
+from wam.grid.andes_system import System, quiet_andes
 from wam.grid.engines.interface import INSTANT, LEAST_VOLTAGE_KEPT, MOST_HALVINGS, EngineName, steps_in
 from wam.grid.engines.wiring import Wiring
 
@@ -19,9 +21,8 @@ class AndesEngine:
         config = self._system.TDS.config
         config.tol, config.linesearch, config.max_iter = 1e-6, 0, 30
         config.chatter_iter = 12
-        # Otherwise a state that Newton nudges off its limit is let go, and drives the others from beyond it.
-        for limiter in self._system.antiwindups:
-            limiter.niter_lock = 0
+        _settle_empty_filters(self._system)
+        _hold_states_on_limits(self._system)
         with quiet_andes():
             self._solve(INSTANT)  # Some models are initialised to only 1e-5.
 
@@ -43,8 +44,7 @@ class AndesEngine:
         for place, value in self._wiring.parameters(controls.tolist()).items():
             self._wiring.array(place).v[place.position] = value
         self._system.TDS.custom_event = True  # Has ANDES renew its Jacobian.
-        # A filter with no time constants has a slope of jump ÷ step, which ANDES can take for divergence.
-        return self._solve(INSTANT) or self._solve(100 * INSTANT)
+        return self._solve(INSTANT)
 
     def _integrate(self, seconds: float, halvings: int = 0) -> bool:
         self._system.dae.set_t(self._time + seconds)
@@ -70,3 +70,34 @@ class AndesEngine:
             scale * getattr(self._wiring.array(place), "e" if of_equation else "v")[place.position] + offset
             for place, scale, offset, of_equation in self._wiring.readings
         ]
+
+
+def _settle_empty_filters(system: System) -> None:
+    """In a second-order filter with no time constants, a jump has an endless slope, which ends ANDES's step."""
+    from andes.shared import spdiag
+
+    for model in system.exist.pflow_tds.values():
+        for block in model.blocks.values():
+            if output := {"Lag2ndOrd": "y", "LeadLag2ndOrd": "x2"}.get(type(block).__name__):
+                system.dae.Tf[getattr(block, output).a[(block.T1.v == 0) & (block.T2.v == 0)]] = 0
+    system.TDS.Teye = spdiag(system.dae.Tf.tolist())
+
+
+def _hold_states_on_limits(system: System) -> None:
+    """ANDES's Jacobian lets Newton nudge a state off its limit. It then drives the others from beyond it."""
+    from andes.shared import matrix, spdiag
+
+    for limiter in system.antiwindups:
+        if type(limiter.upper).__name__ == "VarService":  # A limit that moves would shake its state off.
+            limiter.niter_lock = 0
+    jacobian_of = system.TDS.method.calc_jac
+
+    def with_held_rows(*arguments: Any) -> Any:
+        held = np.zeros(system.dae.n + system.dae.m)
+        for limiter in system.antiwindups:
+            for addresses, _, _ in limiter.x_set:
+                held[addresses] = 1
+        jacobian = jacobian_of(*arguments)
+        return spdiag(matrix(1 - held)) * jacobian + spdiag(matrix(held)) if held.any() else jacobian
+
+    system.TDS.method.calc_jac = with_held_rows
