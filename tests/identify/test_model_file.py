@@ -52,7 +52,7 @@ def test_a_cut_or_corrupted_file_is_refused_or_unharmed(model, plant, path):
         ({"settings": {"steps": 2, "hidden": 7}}, {}, "weights 1"),
         ({}, {"arx free run": np.zeros((2, 3))}, "arx free run"),
         ({}, {"scale": np.full(4, np.nan)}, "scale"),
-        ({}, {"peak": np.array([None])}, "damaged"),
+        ({}, {"high": np.array([None])}, "damaged"),
     ],
 )
 def test_an_inconsistent_file_is_refused(path, in_header, in_arrays, message):

@@ -23,7 +23,7 @@ from wam.recording import Channel
 FORMAT_VERSION = 1
 
 _LARGEST_BYTES = 2**30
-_SIGNAL_ARRAYS = ("offset", "scale", "peak")
+_SIGNAL_ARRAYS = ("offset", "scale", "low", "high", "mean", "deviation")
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, MemoryError, RuntimeError)
 _INCONSISTENT = (LookupError, TypeError, ValueError, OverflowError, AttributeError)
 
@@ -39,6 +39,7 @@ class Stored:
     case_hash: str | None
     signals: Signals
     arx: Mapping[str, Arx]
+    widths: Floats
     settings: Mapping[str, Any]
     arrays: Mapping[str, Floats]
 
@@ -76,7 +77,7 @@ def write_model(path: PathLike, stored: Stored) -> None:
     }
     arrays: dict[str, Any] = {name: getattr(stored.signals, name) for name in _SIGNAL_ARRAYS}
     arrays |= {f"arx {horizon}": arx.weights for horizon, arx in stored.arx.items()}
-    arrays |= stored.arrays
+    arrays |= {"widths": stored.widths, **stored.arrays}
     with whole_file(check_model_output(path)) as scratch, scratch.open("wb") as file:
         np.savez(file, header=json.dumps(header), **arrays)
 
@@ -122,5 +123,8 @@ def _interpret(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Store
         lags = max(1, int(tuning["lags"]))
         weights = checked_array(arrays, f"arx {horizon.name}", outputs, (lags + 1) * count - outputs + 1)
         arx[horizon.name] = Arx(lags, float(tuning["ridge"]), weights)
+    widths = checked_array(arrays, "widths", len(arx), outputs)
+    if not (widths > 0).all():
+        raise ValueError("'widths' should be above 0")
     provenance = (header["method"], header["seed"], header["case_hash"])
-    return Stored(*provenance, signals, MappingProxyType(arx), header["settings"], arrays)
+    return Stored(*provenance, signals, MappingProxyType(arx), widths, header["settings"], arrays)

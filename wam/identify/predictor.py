@@ -15,7 +15,7 @@ from wam.arrays import Floats
 from wam.errors import WamError
 from wam.files import PathLike
 from wam.identify.baselines import Arx
-from wam.identify.forecaster import Forecaster, Horizon
+from wam.identify.forecaster import Forecaster, Horizon, Stepper
 from wam.identify.model_file import Stored, write_model
 from wam.identify.signals import Signals
 from wam.recording import Recording
@@ -34,6 +34,8 @@ class Predictor(ABC):
     """The linear baseline for each scored horizon, tuned on the same training data."""
     case_hash: str | None
     """Of the case behind the training records, if they were all simulated from the same one."""
+    widths: Floats
+    """Where the 95% band starts: what `band.calibrate` made of the errors in training."""
 
     @property
     @abstractmethod
@@ -73,7 +75,22 @@ class Predictor(ABC):
         """What tables and legends call it."""
         return self.method.upper()
 
-    def predict(self, recording: Recording, steps: int = 1, *, free_run: bool = False) -> Recording:
+    def adapting(self) -> Forecaster:
+        """A forecaster that goes on learning within each run, from past samples only."""
+        raise WamError(
+            f"Only the refined method adapts, and this model is {self.label}. "
+            "Leave out --adapt, or train with --method refined."
+        )
+
+    def live(self, adapt: bool = False) -> Stepper:
+        """A stepper for live use, which gives the numbers of `predict` one sample at a time."""
+        raise WamError(
+            f"Only the refined method steps live, and this model is {self.label}. Train with --method refined."
+        )
+
+    def predict(
+        self, recording: Recording, steps: int = 1, *, free_run: bool = False, adapt: bool = False
+    ) -> Recording:
         """The outputs at each time t, from the outputs up to `steps` samples before t and the inputs up to t.
 
         A free run reads the outputs only while it warms up. The model starts afresh after every gap, and the
@@ -83,8 +100,12 @@ class Predictor(ABC):
             raise WamError(f"steps must be a whole number of at least 1, not {steps!r}.")
         if free_run and steps != 1:
             raise WamError("Ask for a number of steps or for a free run, not both.")
+        if free_run and adapt:
+            raise WamError(
+                "A free run reads no outputs, so it cannot adapt. Leave out --adapt or --free-run."
+            )
         horizon = Horizon("a free run", None) if free_run else Horizon(f"a {steps}-step prediction", steps)
-        forecaster, outputs = self.forecaster, self.signals.outputs
+        forecaster, outputs = self.adapting() if adapt else self.forecaster, self.signals.outputs
         first = horizon.first_row(forecaster.warmup)
         values = np.full((len(recording), len(outputs)), np.nan)
         with threadpool_limits(1):  # The last digits of a matrix product can depend on its threads.
@@ -102,5 +123,5 @@ class Predictor(ABC):
 
     def save(self, path: PathLike) -> None:
         """Write the model as NumPy's .npz with a JSON header."""
-        stored = Stored(self.method, self.seed, self.case_hash, self.signals, self.arx, *self._own_part())
-        write_model(path, stored)
+        shared = (self.method, self.seed, self.case_hash, self.signals, self.arx, self.widths)
+        write_model(path, Stored(*shared, *self._own_part()))

@@ -29,8 +29,10 @@ class Signals:
     offset: Floats
     scale: Floats
     """Zero for a channel that never moved. Nothing was learnt of it: it is ignored, or predicted to stay."""
-    peak: Floats
-    """The largest magnitude."""
+    low: Floats
+    high: Floats
+    mean: Floats
+    deviation: Floats
 
     @classmethod
     def learn(cls, recordings: Sequence[Recording], scaling: Scaling, shortest: int) -> Signals:
@@ -40,7 +42,7 @@ class Signals:
             raise WamError(f"{first.source}: no channel is an output. Choose some with --outputs.")
         channels = tuple(first.channel(name) for name in first.inputs + first.outputs)
         count = len(channels)
-        unscaled = cls(channels, first.rate_hz, np.zeros(count), np.ones(count), np.ones(count))
+        unscaled = cls(channels, first.rate_hz, np.zeros(count), *np.ones((5, count)))
         values = np.concatenate(
             [run for r in recordings for _, run in unscaled.runs(r, shortest, "training")]
         )
@@ -50,14 +52,18 @@ class Signals:
                 f"{first.source}: every output is constant ({listing(first.outputs)}), so there is nothing "
                 "to learn. Choose other outputs, or a record in which they move."
             )
-        peak = np.abs(values).max(axis=0)
+        low, high, mean, deviation = (size(values, axis=0) for size in (np.min, np.max, np.mean, np.std))
         if scaling == "peak":
-            offset, scale = np.zeros(count), peak
+            offset, scale = np.zeros(count), np.maximum(-low, high)
         else:
-            offset, scale = values.mean(axis=0), values.std(axis=0) / _DEVIATION
-        return cls(
-            channels, first.rate_hz, *map(frozen, (np.where(moves, offset, values[0]), scale * moves, peak))
-        )
+            offset, scale = mean, deviation / _DEVIATION
+        sizes = (np.where(moves, offset, values[0]), scale * moves, low, high, mean, deviation * moves)
+        return cls(channels, first.rate_hz, *map(frozen, sizes))
+
+    @property
+    def peak(self) -> Floats:
+        """Each channel's largest magnitude."""
+        return np.maximum(-self.low, self.high)
 
     @property
     def names(self) -> tuple[str, ...]:

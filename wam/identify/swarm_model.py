@@ -87,4 +87,4 @@ class SwarmModel(Predictor):
             )
             for number in numbers
         )
-        return cls(stored.signals, stored.arx, stored.case_hash, settings, steps)
+        return cls(stored.signals, stored.arx, stored.case_hash, stored.widths, settings, steps)

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from wam.arrays import Floats
 from wam.errors import WamError, listing
 from wam.files import PathLike
+from wam.identify.band import calibrate
 from wam.identify.baselines import Arx, tune_arx
 from wam.identify.forecaster import scored_horizons
 from wam.identify.model_file import read_model
@@ -64,7 +65,8 @@ class TrainingSet:
 
     def fit(self, settings: Settings, threads: int | None = None, progress: Progress = silent) -> SwarmModel:
         steps = learn(settings.architecture(self.signals), self.runs, settings, threads, progress)
-        return SwarmModel(self.signals, self.arx, self.case_hash, settings, steps)
+        widths = calibrate(steps[-1].network, self.runs, self.signals.steps_per_second)
+        return SwarmModel(self.signals, self.arx, self.case_hash, widths, settings, steps)
 
 
 def train(
