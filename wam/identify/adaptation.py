@@ -1,0 +1,138 @@
+"""Follows a moving operating point by learning the readout's weights anew from each measured sample.
+
+How fast the system moves is not known, so Kalman filters that trust the training little, somewhat and much run
+side by side, and with them the trained weights. The prediction leans on those that have lately done best.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wam.arrays import Floats
+from wam.identify.dynamics import Dynamics, copy, inner, multiply, predict_from, remember, sense
+from wam.identify.lanes import Singles
+
+_TRUST = (0.1, 3.0, 100.0)
+"""The samples that the training data counts for in each filter."""
+_MEMORIES = (2.0, 8.0, 40.0)
+"""How long each filter remembers, in samples for each feature."""
+_SCORE_MEMORY = 100
+_SHARPNESS = 8
+
+
+class Learner(NamedTuple):
+    weights: Floats
+    """What to predict with now."""
+    candidates: Floats
+    """The weights of each filter, and last the trained ones."""
+    covariances: Floats
+    """Of each filter's weights on the whitened features, as a multiple of the noise's."""
+    scores: Floats
+    """By candidate and output, the recent squared error."""
+    colouring: Floats
+    """The whitener's transpose."""
+    work: Floats
+
+    @staticmethod
+    def of(model: Dynamics) -> "Learner":
+        outputs, features = model.weights.shape
+        return Learner(
+            model.weights.copy(),
+            np.array([model.weights] * (len(_TRUST) + 1)),
+            np.array([np.eye(features) / samples for samples in _TRUST]),
+            np.zeros((len(_TRUST) + 1, outputs)),
+            model.whitener.T.copy(),
+            np.zeros((4, features)),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Adapting:
+    """A `Forecaster` that learns within each run."""
+
+    model: Dynamics
+
+    @property
+    def warmup(self) -> int:
+        return self.model.warmup
+
+    def forecast(self, run: Floats, steps: int) -> Floats:
+        model, outputs = self.model, len(self.model.weights)
+        predicted = np.empty((len(run) - self.warmup - steps + 1, outputs))
+        work = (model.new_memory(), model.new_memory(), model.new_scratch(), np.empty((steps, outputs)))
+        _forecast(model, Learner.of(model), np.array(run, order="C"), self.warmup, predicted, *work)
+        return predicted
+
+    def run_free(self, run: Floats, measured: int) -> Floats:
+        return self.model.run_free(run, measured)
+
+
+@inner
+def _forecast(
+    model: Dynamics,
+    learner: Learner,
+    run: Floats,
+    warmup: int,
+    predicted: Floats,
+    memory: Floats,
+    trial: Floats,
+    scratch: Singles,
+    path: Floats,
+) -> None:
+    for row in range(len(run) - len(path) + 1):
+        sense(model, memory, scratch, run[row])
+        if row >= warmup:
+            predict_from(model, learner.weights, memory, trial, scratch, run[row:], path)
+            copy(path[-1], predicted[row - warmup])
+            learn(model, learner, memory, run[row, model.inputs :])
+        remember(model, memory, run[row, model.inputs :])
+
+
+@inner
+def learn(model: Dynamics, learner: Learner, features: Floats, measured: Floats) -> None:
+    white, spread, gain, predicted = learner.work[0], learner.work[1], learner.work[2], learner.work[3]
+    size, candidates, scores = len(white), learner.candidates, learner.scores
+    multiply(model.whitener, features, white)
+    for c in range(len(candidates)):
+        multiply(candidates[c], features, predicted)
+        for output in range(len(measured)):
+            scores[c, output] += ((measured[output] - predicted[output]) ** 2 - scores[c, output]) / _SCORE_MEMORY
+        if c == len(_TRUST):
+            break
+        covariance = learner.covariances[c]
+        multiply(covariance, white, spread)
+        surprise = 1.0
+        for i in range(size):
+            surprise += white[i] * spread[i]
+        multiply(learner.colouring, spread, gain)
+        for output in range(len(measured)):
+            share = (measured[output] - predicted[output]) / surprise
+            for i in range(size):
+                candidates[c, output, i] += share * gain[i]
+        # Doubt returns to its starting level and no further, however long a feature stays quiet.
+        drift = 1 / (_MEMORIES[c] * size) ** 2
+        kept, scale = 1 - drift * _TRUST[c], 1 / np.sqrt(surprise)
+        for i in range(size):
+            spread[i] *= scale
+        for i in range(size):
+            own = spread[i]
+            for j in range(size):
+                covariance[i, j] = kept * (covariance[i, j] - own * spread[j])
+            covariance[i, i] += drift
+    _blend(learner)
+
+
+@inner
+def _blend(learner: Learner) -> None:
+    for output in range(len(learner.weights)):
+        scores, weights = learner.scores[:, output], learner.weights[output]
+        best, total = scores[0], 0.0
+        for score in scores:
+            best = min(best, score)
+        for c in range(len(scores)):
+            share = ((best + 1e-300) / (scores[c] + 1e-300)) ** _SHARPNESS
+            total += share
+            part = share / total if share else 0.0
+            for i in range(len(weights)):
+                weights[i] += part * (learner.candidates[c, output, i] - weights[i])

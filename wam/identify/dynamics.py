@@ -1,0 +1,202 @@
+"""A linear model of the recent samples plus, perhaps, recurrent networks: the one way that either is run.
+
+Batch and live predictions pass through the same compiled steps, so they give the very same numbers.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from wam.arrays import Floats
+from wam.compiled import jit
+from wam.identify.lanes import Singles
+
+inner = jit(_nrt=False, fastmath={"reassoc", "contract"})
+
+
+class Dynamics(NamedTuple):
+    """Each output is `weights` times the features.
+
+    The features are the last `lags` samples from the oldest on, the present inputs, a constant, and what the
+    networks have said of the present sample at each of their last `taps` readings. A network reads the last
+    `window` samples and the present inputs.
+    """
+
+    lags: int
+    inputs: int
+    weights: Floats
+    whitener: Floats
+    """Makes the features of the training data uncorrelated and of unit size. Adapting needs it."""
+    window: int
+    taps: int
+    first: Singles
+    """What is read, and a constant, by the hidden units of all the networks."""
+    recurrent: Singles
+    """Hidden units of all the networks by the hidden units of one."""
+    last: Singles
+    """Taps and outputs by the hidden units of all the networks."""
+
+    @staticmethod
+    def linear(lags: int, inputs: int, weights: Floats, whitener: Floats) -> "Dynamics":
+        nothing = np.zeros((0, 0), np.float32)
+        return Dynamics(lags, inputs, np.array(weights), np.array(whitener), 0, 0, nothing, nothing, nothing)
+
+    @property
+    def warmup(self) -> int:
+        return max(self.lags, self.window + self.taps - 1)
+
+    def new_memory(self) -> Floats:
+        """The features, and then what the networks have said of later samples."""
+        outputs, features = self.weights.shape
+        return np.zeros(features + (self.taps - 1) * self.taps * outputs)
+
+    def new_scratch(self) -> Singles:
+        return np.zeros((4, max(self.first.shape)), np.float32)
+
+    def forecast(self, run: Floats, steps: int, stride: int = 1) -> Floats:
+        starts = range(self.warmup, len(run) - steps + 1, stride)
+        predicted = np.empty((len(starts), len(self.weights)))
+        work = (self.new_memory(), self.new_memory(), self.new_scratch(), np.empty((steps, len(self.weights))))
+        _forecast(self, np.array(run, order="C"), self.warmup, stride, predicted, *work)
+        return predicted
+
+    def run_free(self, run: Floats, measured: int) -> Floats:
+        memory, scratch, run = self.new_memory(), self.new_scratch(), np.array(run, order="C")
+        predicted = np.empty((len(run) - measured, len(self.weights)))
+        _read(self, memory, scratch, run[measured - self.warmup : measured])
+        look_ahead(self, self.weights, memory, scratch, run[measured:], predicted)
+        return predicted
+
+
+@inner
+def _forecast(
+    model: Dynamics,
+    run: Floats,
+    warmup: int,
+    stride: int,
+    predicted: Floats,
+    memory: Floats,
+    trial: Floats,
+    scratch: Singles,
+    path: Floats,
+) -> None:
+    for row in range(len(run) - len(path) + 1):
+        sense(model, memory, scratch, run[row])
+        if row >= warmup and (row - warmup) % stride == 0:
+            predict_from(model, model.weights, memory, trial, scratch, run[row:], path)
+            copy(path[-1], predicted[(row - warmup) // stride])
+        remember(model, memory, run[row, model.inputs :])
+
+
+@inner
+def _read(model: Dynamics, memory: Floats, scratch: Singles, rows: Floats) -> None:
+    for row in range(len(rows)):
+        sense(model, memory, scratch, rows[row])
+        remember(model, memory, rows[row, model.inputs :])
+
+
+@inner
+def predict_from(
+    model: Dynamics, weights: Floats, memory: Floats, trial: Floats, scratch: Singles, rows: Floats, path: Floats
+) -> None:
+    """Fill `path` from the row just sensed, which is the first of `rows`, leaving the memory as it is."""
+    multiply(weights, memory, path[0])
+    if len(path) > 1:
+        copy(memory, trial)
+        remember(model, trial, path[0])
+        look_ahead(model, weights, trial, scratch, rows[1:], path[1:])
+
+
+@inner
+def look_ahead(
+    model: Dynamics, weights: Floats, memory: Floats, scratch: Singles, rows: Floats, path: Floats
+) -> None:
+    """Fill `path` from the inputs of `rows`, taking each prediction for a measurement."""
+    for row in range(len(path)):
+        sense(model, memory, scratch, rows[row])
+        multiply(weights, memory, path[row])
+        remember(model, memory, path[row])
+
+
+@inner
+def sense(model: Dynamics, memory: Floats, scratch: Singles, sample: Floats) -> None:
+    """Complete the features with a sample's inputs. Its outputs are not read."""
+    outputs = len(model.weights)
+    present = model.lags * (model.inputs + outputs)
+    copy(sample[: model.inputs], memory[present:])
+    said = present + model.inputs + 1
+    memory[said - 1] = 1.0
+    if not model.taps:
+        return
+    read, drive, early, late = scratch[0], scratch[1], scratch[2], scratch[3]
+    units, hidden = model.recurrent.shape
+    copy(memory[said - len(model.first) : said], read)
+    _combine(model.first, read, drive[:units])
+    for unit in range(units):
+        early[unit] = _tanh(drive[unit])
+    for start in range(0, units, hidden):
+        _combine(model.recurrent[start : start + hidden], early[start:], late[start : start + hidden])
+    for unit in range(units):
+        late[unit] = _tanh(drive[unit] + late[unit])
+    block = model.taps * outputs
+    _shift(memory[said:], block)
+    for entry in range(block):
+        total = np.float32(0)
+        for unit in range(units):
+            total += model.last[entry, unit] * late[unit]
+        memory[said + entry // outputs * block + entry] = total
+
+
+@inner
+def remember(model: Dynamics, memory: Floats, outputs: Floats) -> None:
+    """Close the present sample with its outputs."""
+    end = model.lags * (model.inputs + len(outputs))
+    _shift(memory[: end + model.inputs], model.inputs + len(outputs))
+    copy(outputs, memory[end - len(outputs) :])
+
+
+@inner
+def multiply(matrix: Floats, vector: Floats, product: Floats) -> None:
+    for row in range(len(matrix)):
+        total = 0.0
+        for column in range(matrix.shape[1]):
+            total += matrix[row, column] * vector[column]
+        product[row] = total
+
+
+@inner
+def copy(source: Floats, target: Floats | Singles) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]
+
+
+@inner
+def _shift(values: Floats, by: int) -> None:
+    copy(values[by:], values)
+
+
+@inner
+def _combine(rows: Singles, weights: Singles, total: Singles) -> None:
+    """The weighted sum of the rows. Four at a time, so that the sum is seldom stored."""
+    for i in range(len(total)):
+        total[i] = 0
+    whole = len(rows) - len(rows) % 4
+    for r in range(0, whole, 4):
+        a, b, c, d = weights[r], weights[r + 1], weights[r + 2], weights[r + 3]
+        for i in range(len(total)):
+            total[i] += a * rows[r, i] + b * rows[r + 1, i] + c * rows[r + 2, i] + d * rows[r + 3, i]
+    for r in range(whole, len(rows)):
+        a = weights[r]
+        for i in range(len(total)):
+            total[i] += a * rows[r, i]
+
+
+@jit(inline="always")
+def _tanh(value: np.float32) -> float:
+    """Within 1e-7, in arithmetic that vectorises: a continued fraction at x/4, and the angle doubled twice."""
+    x = min(max(float(value), -9.0), 9.0) / 4
+    s = x * x
+    above = x * (2027025 + s * (270270 + s * (6930 + s * 36)))
+    below = 2027025 + s * (945945 + s * (51975 + s * (630 + s)))
+    above, below = 2 * above * below, above * above + below * below
+    return 2 * above * below / (above * above + below * below)

@@ -1,0 +1,39 @@
+"""Ridge regression of each output on the recent samples."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from wam.arrays import Floats
+
+BATCH_ROWS = 8192
+
+
+def lagged(run: Floats, inputs: int, lags: int) -> Floats:
+    """A view with a row for each sample from `lags` on: the samples before it, and its own inputs."""
+    channels = run.shape[1]
+    return sliding_window_view(run.ravel(), (lags + 1) * channels)[::channels, : lags * channels + inputs]
+
+
+def triangle_of(blocks: Iterable[Floats]) -> Floats:
+    """The R of the QR factorisation of the stacked blocks, over the root of their rows. Memory stays flat."""
+    waiting: list[Floats] = []
+    rows = fresh = 0
+    for block in blocks:
+        waiting.append(block)
+        rows, fresh = rows + len(block), fresh + len(block)
+        if fresh >= BATCH_ROWS:
+            waiting, fresh = [np.asarray(np.linalg.qr(np.vstack(waiting), mode="r"))], 0
+    triangle: Floats = np.asarray(np.linalg.qr(np.vstack(waiting), mode="r")) / np.sqrt(rows)
+    return triangle
+
+
+def ridge_fits(features: Floats, targets: Floats, ridges: Sequence[float]) -> Iterator[tuple[Floats, Floats]]:
+    """For each penalty, the weights and the features' whitener, from their columns of a `triangle_of`."""
+    missing = max(0, features.shape[1] - len(features))
+    left, singular, right = np.linalg.svd(np.pad(features, ((0, missing), (0, 0))), full_matrices=False)
+    projected = targets.T @ left[: len(targets)]
+    for ridge in ridges:
+        size = singular**2 + ridge
+        yield (projected * singular / size) @ right, right / np.sqrt(size)[:, None]
