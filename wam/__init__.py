@@ -8,7 +8,7 @@ from wam.errors import WamError
 if TYPE_CHECKING:
     from wam.api.budget import plan_budget
     from wam.api.grid import simulate
-    from wam.api.predictor import evaluate, load_model, predict, train
+    from wam.api.predictor import evaluate, load_model, plot_model, predict, train
     from wam.grid import load_case
     from wam.pmu import read_recording
     from wam.recording import Recording
@@ -24,6 +24,7 @@ __all__ = [
     "load_case",
     "load_model",
     "plan_budget",
+    "plot_model",
     "predict",
     "read_recording",
     "reproduce",
@@ -35,7 +36,7 @@ __all__ = [
 _HOMES = {
     "wam.api.budget": ("plan_budget",),
     "wam.api.grid": ("simulate",),
-    "wam.api.predictor": ("evaluate", "load_model", "predict", "train"),
+    "wam.api.predictor": ("evaluate", "load_model", "plot_model", "predict", "train"),
     "wam.grid": ("load_case",),
     "wam.pmu": ("read_recording",),
     "wam.recording": ("Recording",),

@@ -26,4 +26,14 @@ def plant():
 
 @pytest.fixture(scope="session")
 def model(plant):
-    return train([plant(0)], hidden=6, seed=3)
+    return train([plant(0)], method="pso-qi", hidden=6, seed=3)
+
+
+@pytest.fixture(scope="session")
+def refined(plant):
+    return train([plant(0, noise=0.02)], method="refined")
+
+
+@pytest.fixture(params=["model", "refined"], ids=["swarm", "refined"])
+def either(request):
+    return request.getfixturevalue(request.param)

@@ -37,25 +37,25 @@ def test_a_change_at_row_100_reaches_no_prediction_too_soon(model, plant, mode, 
 
 
 @pytest.mark.parametrize("mode", MODES)
-def test_it_starts_afresh_after_a_gap_or_a_missing_sample(model, plant, mode):
+def test_it_starts_afresh_after_a_gap_or_a_missing_sample(either, plant, mode):
     whole = plant(1)
     values = whole.values.copy()
     values[[300, 303], 0] = np.nan
     broken = replace(whole, values=values, segments=(Segment(0, 150, 0.0), Segment(150, 400, 20.0)))
     expected = np.full((400, 2), np.nan)
     for rows in (slice(150), slice(150, 300), slice(304, 400)):
-        expected[rows] = model.predict(replace(whole, values=values[rows], segments=()), **mode).values
-    np.testing.assert_array_equal(model.predict(broken, **mode).values, expected)
+        expected[rows] = either.predict(replace(whole, values=values[rows], segments=()), **mode).values
+    np.testing.assert_array_equal(either.predict(broken, **mode).values, expected)
 
 
-def test_channels_are_matched_by_name(model, plant):
+def test_channels_are_matched_by_name(either, plant):
     recording = plant(1)
     channels = tuple(replace(c, name=c.name.upper(), role="other") for c in recording.channels[::-1])
     shuffled = replace(recording, values=recording.values[:, ::-1], channels=channels)
-    np.testing.assert_array_equal(model.predict(shuffled).values, model.predict(recording).values)
+    np.testing.assert_array_equal(either.predict(shuffled).values, either.predict(recording).values)
 
 
-def test_what_it_cannot_predict_is_refused(model, plant):
+def test_what_it_cannot_predict_is_refused(either, plant):
     good = plant(1)
     in_hertz = tuple(replace(channel, unit="Hz") for channel in good.channels)
     for recording, mode, message in [
@@ -66,10 +66,11 @@ def test_what_it_cannot_predict_is_refused(model, plant):
             "no channel named dvref_G1",
         ),
         (replace(good, channels=in_hertz), {}, "is in Hz"),
-        (plant(1, 5), {}, "needs 6 samples"),
+        (plant(1, 1), {}, f"needs {either.forecaster.warmup + 1} samples"),
         (good, {"steps": 10**12}, "too short"),
         (good, {"steps": 0}, "at least 1"),
         (good, {"steps": 2, "free_run": True}, "not both"),
+        (good, {"adapt": True, "free_run": True}, "cannot adapt"),
     ]:
         with pytest.raises(WamError, match=message):
-            model.predict(recording, **mode)
+            either.predict(recording, **mode)

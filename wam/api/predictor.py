@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from wam import identify
 from wam.errors import WamError, listing
 from wam.files import PathLike
-from wam.identify import Evaluation, Predictor, SwarmModel, load_model
+from wam.identify import Evaluation, Predictor, load_model
+from wam.identify.predictor import BAND_ENDINGS
 from wam.pmu import read_recording
 from wam.progress import Progress, silent
 from wam.recording import Recording
@@ -18,10 +19,14 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-__all__ = ["evaluate", "load_model", "plot_predictions", "predict", "train"]
+__all__ = ["evaluate", "load_model", "plot_model", "predict", "train"]
 
 Source: TypeAlias = "PathLike | pd.DataFrame | Recording"
 Names: TypeAlias = Sequence[str] | None
+
+PLOTS = ("predictions", "stages", "horizons", "spectra")
+
+_SAMPLES_DRAWN = 300
 
 
 def train(
@@ -32,11 +37,11 @@ def train(
     rate: float | None = None,
     progress: Progress = silent,
     **settings: Any,
-) -> SwarmModel:
+) -> Predictor:
     """Train a predictor on one recording or several.
 
-    `settings` are `threads` and the fields of `wam.identify.Settings`: `method`, `iterations`, `context`,
-    `bias`, `seed` and others.
+    `settings` are `method`, `seed` and `threads`. The default method, `refined`, needs no others. The swarms
+    (`pso-qi` and `pso`) also take the fields of `wam.identify.Settings`.
     """
     sources = (
         recordings if isinstance(recordings, Sequence) and not isinstance(recordings, str) else [recordings]
@@ -51,13 +56,20 @@ def predict(
     *,
     steps: int = 1,
     free_run: bool = False,
+    adapt: bool = False,
+    band: bool = False,
     inputs: Names = None,
     outputs: Names = None,
     rate: float | None = None,
 ) -> Recording:
-    """Predict a recording's outputs `steps` samples ahead, or in free run. `outputs` keeps only some."""
+    """Predict a recording's outputs `steps` samples ahead, or in free run. `outputs` keeps only some.
+
+    `adapt` goes on learning from past samples. `band` adds NAME_low and NAME_high, the ends of the 95% band.
+    """
     model, recording, names = _open(model, recording, inputs, outputs, rate)
-    prediction = model.predict(recording, steps, free_run=free_run)
+    prediction = model.predict(recording, steps, free_run=free_run, adapt=adapt, band=band)
+    if band:
+        names = [name + ending for name in names for ending in ("", *BAND_ENDINGS)]
     return replace(prediction, values=prediction.take(names), channels=tuple(map(prediction.channel, names)))
 
 
@@ -65,30 +77,67 @@ def evaluate(
     model: PathLike | Predictor,
     recording: Source,
     *,
+    adapt: bool = False,
     inputs: Names = None,
     outputs: Names = None,
     rate: float | None = None,
 ) -> Evaluation:
     """Score a model on a recording beside the baselines. `outputs` keeps only some."""
     model, recording, names = _open(model, recording, inputs, outputs, rate)
-    evaluation = identify.evaluate(model, recording)
+    evaluation = identify.evaluate(model, recording, adapt=adapt)
     return replace(evaluation, scores=tuple(score for score in evaluation.scores if score.output in names))
 
 
-def plot_predictions(
+def plot_model(
     model: PathLike | Predictor,
     recording: Source,
+    kind: str | None = None,
     *,
+    steps: int = 1,
+    free_run: bool = False,
+    adapt: bool = False,
+    start: float = 0,
+    seconds: float | None = None,
     inputs: Names = None,
     outputs: Names = None,
     rate: float | None = None,
-    seconds: float | None = None,
 ) -> Figure:
-    """Draw actual against predicted after each stage of training, for the record or its first `seconds`."""
-    from wam.plot import predictions
+    """Draw one of `PLOTS`: predictions with their band, predictions after each stage of training, error
+    against the horizon, or the spectra of the errors.
+
+    By default a swarm shows its stages, and any other model or mode its predictions. They cover `seconds`
+    from `start`, by default 300 samples.
+    """
+    from wam.identify.diagnostics import error_by_horizon, residual_spectra
+    from wam.plot import diagnostics, predictions
 
     model, recording, names = _open(model, recording, inputs, outputs, rate)
-    return predictions.plot_predictions([model], recording, outputs=names, seconds=seconds)
+    given = {"--steps": steps != 1, "--free-run": free_run, "--adapt": adapt}
+    if kind is None:
+        staged = len(model.stages()) > 1 and len(names) <= predictions.MOST_OUTPUTS
+        kind = "stages" if staged and not any(given.values()) else "predictions"
+    if kind not in PLOTS:
+        raise WamError(f"kind cannot be '{kind}'. Choose from: {listing(PLOTS)}.")
+    given |= {"--start": start != 0, "--seconds": seconds is not None}
+    unused = {
+        "stages": ("--steps", "--free-run", "--adapt"),
+        "horizons": ("--steps", "--free-run", "--start", "--seconds"),
+        "spectra": ("--start", "--seconds"),
+    }
+    if clash := [option for option in unused.get(kind, ()) if given[option]]:
+        raise WamError(f"A plot of the {kind} takes no {listing(clash)}. Leave that out.")
+    if kind == "horizons":
+        return diagnostics.plot_horizons(error_by_horizon(model, recording, adapt), names, adapt)
+    if kind == "spectra":
+        spectra = residual_spectra(model, recording, steps, free_run=free_run, adapt=adapt)
+        mode = predictions.describe_mode(None if free_run else steps, recording.rate_hz, adapt)
+        return diagnostics.plot_spectra(spectra, names, mode)
+    if seconds is None:
+        seconds = (_SAMPLES_DRAWN + steps) / recording.rate_hz
+    if kind == "stages":
+        return predictions.plot_predictions([model], recording, outputs=names, start=start, seconds=seconds)
+    prediction = model.predict(recording, steps, free_run=free_run, adapt=adapt, band=True)
+    return predictions.plot_band(prediction, recording, outputs=names, start=start, seconds=seconds)
 
 
 def _open(

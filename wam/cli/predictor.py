@@ -1,7 +1,8 @@
 """The commands that train a predictor and use it."""
 
+import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -10,10 +11,20 @@ from wam.cli.console import note, print_json, print_table, progress_bars, say
 from wam.cli.options import AsJson, FileRate, Inputs, Outputs, Seed, split_names
 from wam.files import check_output
 
+if TYPE_CHECKING:
+    from wam.identify import Evaluation
+
 commands = typer.Typer()
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `wam train` wrote.")]
 RecordingFile = Annotated[Path, typer.Argument(metavar="RECORDING", help="CSV, Parquet or Excel.")]
+Steps = Annotated[int | None, typer.Option(min=1, help="Samples to look ahead. By default 1.")]
+FreeRun = Annotated[bool, typer.Option("--free-run", help="Read outputs only to warm up.")]
+Adapt = Annotated[bool, typer.Option("--adapt", help="Go on learning, from past samples only.")]
+
+
+def _for_swarms(text: str, *names: str, metavar: str | None = None) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="For pso-qi and pso only")
 
 
 @commands.command()
@@ -25,20 +36,39 @@ def train(
     inputs: Inputs = None,
     outputs: Outputs = None,
     rate: FileRate = None,
-    method: Annotated[str, typer.Option(metavar="pso-qi|pso", help="The swarm.")] = "pso-qi",
-    iterations: Annotated[int, typer.Option(help="Iterations of step 1, on all weights.")] = 200,
-    output_iterations: Annotated[int, typer.Option(help="Iterations of step 2, on each output.")] = 25,
+    method: Annotated[
+        str,
+        typer.Option(
+            metavar="refined|pso-qi|pso", help="The model that tunes itself, or the paper's swarms."
+        ),
+    ] = "refined",
+    iterations: Annotated[
+        int | None, _for_swarms("Iterations of step 1, on all weights. By default 200.")
+    ] = None,
+    output_iterations: Annotated[
+        int | None, _for_swarms("Iterations of step 2, on each output. By default 25.")
+    ] = None,
     context: Annotated[
-        str, typer.Option(metavar="carry|reset", help="Keep the hidden layer between samples, or zero it.")
-    ] = "carry",
-    bias: Annotated[bool, typer.Option("--bias", help="Give the network biases.")] = False,
-    hidden: Annotated[int, typer.Option(help="Hidden units.")] = 15,
+        str | None,
+        _for_swarms(
+            "Keep the hidden layer between samples (the default), or zero it.", metavar="carry|reset"
+        ),
+    ] = None,
+    bias: Annotated[bool | None, _for_swarms("Give the network biases.", "--bias")] = None,
+    hidden: Annotated[int | None, _for_swarms("Hidden units. By default 15.")] = None,
     seed: Seed = 0,
 ) -> None:
-    """Train a recurrent network to predict the outputs one sample ahead."""
+    """Train a model to predict the outputs from the inputs and past outputs."""
     from wam.identify.model_file import check_model_output
 
     check_model_output(output, recordings)
+    options: dict[str, Any] = {
+        "iterations": iterations,
+        "output_iterations": output_iterations,
+        "context": context and context.lower(),
+        "bias": bias,
+        "hidden": hidden,
+    }
     with progress_bars() as progress:
         model = wam.train(
             recordings,
@@ -47,19 +77,13 @@ def train(
             rate=rate,
             progress=progress,
             method=method.lower(),
-            iterations=iterations,
-            output_iterations=output_iterations,
-            context=context.lower(),
-            bias=bias,
-            hidden=hidden,
             seed=seed,
+            **{name: value for name, value in options.items() if value is not None},
         )
     model.save(output)
     if model.signals.constant:
         note(f"Constant in training, so the model learnt nothing of: {', '.join(model.signals.constant)}.")
-    shape, (first, second) = model.forecaster.shape, model.fitness
-    say(f"Trained a network of {shape} units ({shape.weight_count} weights) by {model.label}.")
-    say(f"Training MSE in scaled units: {first[-1]:.3g} after step 1, {second[-1]:.3g} after step 2.")
+    say(model.summary)
     say(f"Wrote {output}. Score it on another record with `wam evaluate`.")
 
 
@@ -70,8 +94,10 @@ def predict(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="RECORDING", help="The predictions (.csv or .parquet).")
     ],
-    steps: Annotated[int | None, typer.Option(min=1, help="Samples to look ahead. By default 1.")] = None,
-    free_run: Annotated[bool, typer.Option("--free-run", help="Read outputs only to warm up.")] = False,
+    steps: Steps = None,
+    free_run: FreeRun = False,
+    adapt: Adapt = False,
+    band: Annotated[bool, typer.Option("--band", help="Add the 95% band: NAME_low and NAME_high.")] = False,
     inputs: Inputs = None,
     outputs: Outputs = None,
     rate: FileRate = None,
@@ -79,14 +105,14 @@ def predict(
     """Predict a recording's outputs. The row at time t is the prediction for t; warm-up rows are empty."""
     from wam.recording import SUFFIXES
 
-    if free_run and steps is not None:
-        raise wam.WamError("Give --steps or --free-run, not both.")
     check_output(output, SUFFIXES, [model, recording])
     prediction = wam.predict(
         model,
         recording,
-        steps=steps or 1,
+        steps=_steps(steps, free_run),
         free_run=free_run,
+        adapt=adapt,
+        band=band,
         inputs=split_names(inputs),
         outputs=split_names(outputs),
         rate=rate,
@@ -95,38 +121,71 @@ def predict(
     say(f"Wrote {len(prediction)} rows to {output}.")
 
 
+def _steps(steps: int | None, free_run: bool) -> int:
+    if free_run and steps is not None:
+        raise wam.WamError("Give --steps or --free-run, not both.")
+    return steps or 1
+
+
 @commands.command()
 def evaluate(
     model: ModelFile,
     recording: RecordingFile,
+    adapt: Adapt = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FIGURE", help="Also draw the scores (.png, .svg or .pdf)."),
+    ] = None,
     inputs: Inputs = None,
     outputs: Outputs = None,
     rate: FileRate = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model beside repeating the last sample and a tuned linear (ARX) model."""
+    if output is not None:
+        from wam.plot.style import SUFFIXES, save_figure
+
+        check_output(output, SUFFIXES, [model, recording])
     result = wam.evaluate(
-        model, recording, inputs=split_names(inputs), outputs=split_names(outputs), rate=rate
+        model, recording, adapt=adapt, inputs=split_names(inputs), outputs=split_names(outputs), rate=rate
     )
+    if output is not None:
+        save_figure(result.plot(), output)
+        note(f"Wrote {output}.")
     if as_json:
         print_json(result.to_dict())
         return
-    say("\n".join(result.findings) + "\n")
-    rows = []
     for horizon in result.horizons:
-        for scores in zip(*(result.select(horizon, name) for name in result.predictors), strict=True):
-            own = scores[0]
-            errors = [f"{own.rmse:.2e} {own.unit}".strip(), _figure(own.scaled_mse)]
-            rows.append([horizon, own.output, *errors, *(_figure(score.nmse) for score in scores)])
-    baselines = [f"{name} NMSE" for name in result.predictors[1:]]
-    print_table(["Horizon", "Output", "RMSE", "Scaled MSE", "NMSE", *baselines], rows, text_columns=2)
-    say("\nNMSE is the MSE over the output's variance; scaled MSE is over the square of its training peak.")
+        _print_scores(result, horizon)
+    say("NMSE is the MSE over the output's variance; scaled MSE is over the square of its training peak.\n")
+    say("\n".join(result.findings + result.outside_training))
     for text in result.notes:
         note(text)
 
 
+def _print_scores(result: "Evaluation", horizon: str) -> None:
+    rows = []
+    for scores in zip(*(result.select(horizon, name) for name in result.predictors), strict=True):
+        own = scores[0]
+        errors = [f"{own.rmse:.2e} {own.unit}".strip(), _figure(own.scaled_mse)]
+        rows.append([own.output, *errors, *(_figure(score.nmse) for score in scores), _share(own.coverage)])
+    if len(rows) > 1:
+        means = [
+            result.mean("scaled_mse", horizon),
+            *(result.mean("nmse", horizon, n) for n in result.predictors),
+        ]
+        rows.append(["Mean", "", *map(_figure, means), _share(result.mean("coverage", horizon))])
+    baselines = [f"{name} NMSE" for name in result.predictors[1:]]
+    print_table([horizon.capitalize(), "RMSE", "Scaled MSE", "NMSE", *baselines, "In 95% band"], rows)
+    say()
+
+
 def _figure(value: float) -> str:
     return {"nan": "-", "inf": "diverged"}.get(str(value), f"{value:#.3g}")
+
+
+def _share(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.1%}"
 
 
 @commands.command()
@@ -136,29 +195,47 @@ def plot(
         Path, typer.Option("--output", "-o", metavar="FIGURE", help="The figure (.png, .svg or .pdf).")
     ],
     model: Annotated[
-        Path | None, typer.Option("--model", metavar="MODEL", help="Draw its predictions over the outputs.")
+        Path | None, typer.Option("--model", metavar="MODEL", help="Draw how it predicts the outputs.")
+    ] = None,
+    kind: Annotated[
+        str | None,
+        typer.Option(
+            "--kind",
+            metavar="KIND",
+            help="predictions (with their band), stages (a swarm's two steps of learning), "
+            "horizons (error against the horizon) or spectra (of the errors).",
+        ),
+    ] = None,
+    steps: Steps = None,
+    free_run: FreeRun = False,
+    adapt: Adapt = False,
+    start: Annotated[
+        float | None, typer.Option(metavar="S", help="Draw from S seconds into the record.")
     ] = None,
     seconds: Annotated[
-        float | None, typer.Option(metavar="S", help="With --model, draw only the first S seconds.")
+        float | None, typer.Option(metavar="S", help="Draw S seconds of predictions. By default 300 samples.")
     ] = None,
     inputs: Inputs = None,
     outputs: Outputs = None,
     rate: FileRate = None,
 ) -> None:
-    """Draw a recording, or a model's predictions of it after each step of learning."""
+    """Draw a recording, or a model's predictions of it and their errors."""
     from wam.plot.style import SUFFIXES, save_figure
 
     check_output(output, SUFFIXES, [recording, model])
-    chosen_inputs, chosen_outputs = split_names(inputs), split_names(outputs)
+    reading: dict[str, Any] = {"inputs": split_names(inputs), "outputs": split_names(outputs), "rate": rate}
     if model is not None:
-        from wam.api.predictor import plot_predictions
-
-        figure = plot_predictions(
-            model, recording, inputs=chosen_inputs, outputs=chosen_outputs, rate=rate, seconds=seconds
+        mode: dict[str, Any] = {"steps": _steps(steps, free_run), "free_run": free_run, "adapt": adapt}
+        figure = wam.plot_model(
+            model, recording, kind and kind.lower(), start=start or 0, seconds=seconds, **mode, **reading
         )
-    elif seconds is None:
-        figure = wam.read_recording(recording, rate=rate, inputs=chosen_inputs, outputs=chosen_outputs).plot()
     else:
-        raise wam.WamError("--seconds applies to a model's predictions. Add --model, or leave it out.")
+        options = {"kind": kind, "steps": steps, "free-run": free_run or None, "adapt": adapt or None}
+        for name, value in (options | {"start": start, "seconds": seconds}).items():
+            if value is not None:
+                raise wam.WamError(
+                    f"--{name} applies to a model's predictions. Add --model, or leave it out."
+                )
+        figure = wam.read_recording(recording, **reading).plot()
     save_figure(figure, output)
     say(f"Wrote {output}.")

@@ -7,7 +7,7 @@ import numpy as np
 
 from wam.arrays import Floats, frozen
 from wam.compiled import jit
-from wam.identify.forecaster import Forecaster, scored_horizons
+from wam.identify.forecaster import Forecaster, leading_rows, scored_horizons
 
 COVERAGE = 0.95
 
@@ -21,6 +21,8 @@ _NORMAL_RATIO = 2.456
 _MEMORY = 50
 _PRIOR_SAMPLES = 3
 _GAIN = 0.06
+_FREE_RUN_ALLOWANCE = 0.16
+"""Of an output's deviation: about what a tenth less power on a tie line adds to a free run's error."""
 
 
 def calibrate(forecaster: Forecaster, runs: Sequence[Floats], steps_per_second: int) -> Floats:
@@ -28,12 +30,8 @@ def calibrate(forecaster: Forecaster, runs: Sequence[Floats], steps_per_second: 
 
     It reads the longest runs first, and a bounded number of rows. One run must outlast the warm-up.
     """
-    warmup, wanted = forecaster.warmup, _CALIBRATION_ROWS
-    pieces = []
-    for run in sorted(runs, key=len, reverse=True):
-        if wanted > 0:
-            pieces.append(run[: warmup + wanted])
-            wanted -= len(run) - warmup
+    warmup = forecaster.warmup
+    pieces = leading_rows(runs, warmup, _CALIBRATION_ROWS)
     widths: list[Floats] = []
     for horizon in scored_horizons(steps_per_second):
         first, errors = horizon.first_row(warmup), []
@@ -49,10 +47,15 @@ def calibrate(forecaster: Forecaster, runs: Sequence[Floats], steps_per_second: 
     return frozen(np.array(widths))
 
 
+def free_run_widths(widths: Floats, deviation: Floats) -> Floats:
+    """A free run never sees its errors, so its band allows in advance for another operating point."""
+    return np.hypot(widths[-1], _FREE_RUN_ALLOWANCE * deviation)
+
+
 def starting_widths(widths: Floats, steps: int, steps_per_second: int) -> Floats:
     """Each output's half-width `steps` ahead, interpolated between the calibrated horizons."""
     known = [horizon.steps or _SETTLED_S * steps_per_second for horizon in scored_horizons(steps_per_second)]
-    return np.exp([np.interp(math.log(steps), np.log(known), np.log(column)) for column in widths.T])
+    return np.array([math.exp(np.interp(math.log(steps), np.log(known), logs)) for logs in np.log(widths.T)])
 
 
 def start_tracking(widths: Floats) -> Floats:

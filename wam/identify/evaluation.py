@@ -14,6 +14,7 @@ from wam.arrays import Floats
 from wam.errors import listing
 from wam.identify.baselines import RepeatLast
 from wam.identify.forecaster import Forecaster, Horizon, scored_horizons
+from wam.identify.novelty import outside_training
 from wam.identify.predictor import Predictor
 from wam.recording import Recording
 
@@ -41,6 +42,8 @@ class Score:
     """The MSE over the output's variance: 1 is no better than its mean. NaN if it is constant."""
     scaled_mse: float
     """The mean squared error once the output is divided by its largest magnitude in training."""
+    coverage: float
+    """The share of samples within the 95% band. NaN for a baseline, or if the output is constant."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,10 @@ class Evaluation:
     source: str
     scores: tuple[Score, ...]
     notes: tuple[str, ...]
+    outside_training: tuple[str, ...]
+    """A sentence for each way in which the record is unlike those of training."""
+    adapt: bool
+    """Whether the model and ARX went on learning, at every horizon but the free run."""
 
     @property
     def horizons(self) -> tuple[str, ...]:
@@ -69,7 +76,7 @@ class Evaluation:
         return tuple(s for s in self.scores if (s.horizon, s.predictor) == (horizon, predictor or self.model))
 
     def mean(self, measure: str = "nmse", horizon: str = "one step", predictor: str | None = None) -> float:
-        """`nmse` or `scaled_mse`, averaged over the outputs that have one."""
+        """`nmse`, `scaled_mse` or `coverage`, averaged over the outputs that have one."""
         values = [getattr(score, measure) for score in self.select(horizon, predictor)]
         known = [value for value in values if not math.isnan(value)]
         return sum(known) / len(known) if known else math.nan
@@ -110,7 +117,8 @@ class Evaluation:
             for score in self.scores
         ]
         texts = {"findings": list(self.findings), "notes": list(self.notes)}
-        return {"model": self.model, "recording": self.source, "scores": scores} | texts
+        texts["outside_training"] = list(self.outside_training)
+        return {"model": self.model, "recording": self.source, "adapt": self.adapt, "scores": scores} | texts
 
     def plot(self) -> Figure:
         from wam.plot.scores import plot_scores
@@ -118,48 +126,67 @@ class Evaluation:
         return plot_scores(self)
 
 
-def evaluate(model: Predictor, recording: Recording) -> Evaluation:
+def contenders(model: Predictor, horizon: Horizon, adapt: bool) -> dict[str, Forecaster]:
+    """The model and its baselines at a scored horizon."""
+    adapt, arx = adapt and horizon.steps is not None, model.arx[horizon.name]
+    return {
+        model.label: model.adapting() if adapt else model.forecaster,
+        REPEAT_LAST: RepeatLast(len(model.signals.outputs)),
+        ARX: arx.adapting() if adapt else arx,
+    }
+
+
+def evaluate(model: Predictor, recording: Recording, *, adapt: bool = False) -> Evaluation:
     """Score a model and the baselines one step ahead, 1 s ahead and in free run."""
     signals = model.signals
-    warmup = max(forecaster.warmup for forecaster in (model.forecaster, *model.arx.values()))
-    runs = signals.runs(recording, warmup + 2, "evaluation")
-    measured = recording.take([channel.name for channel in signals.outputs])
+    rivals = {h: contenders(model, h, adapt) for h in scored_horizons(signals.steps_per_second)}
+    warmup = max(forecaster.warmup for group in rivals.values() for forecaster in group.values())
+    found = signals.runs(recording, warmup + 2, "evaluation")
+    runs, values = [run for _, run in found], recording.take(signals.names)
+    measured = np.concatenate([values[rows] for rows, _ in found])
     scores: list[Score] = []
     notes = []
-    for horizon in scored_horizons(signals.steps_per_second):
-        first = horizon.first_row(warmup)
-        if reached := [(rows, run) for rows, run in runs if len(run) > first]:
-            actual = np.concatenate([measured[rows][first:] for rows, _ in reached])
-            scores += _scores(model, horizon, warmup, [run for _, run in reached], actual)
+    for horizon, group in rivals.items():
+        if horizon.reached(runs, warmup).any():
+            scores += _scores(model, group, horizon, warmup, runs, measured)
         else:
             notes.append(f"No stretch of the record is long enough to score {horizon.name}.")
+    if adapt:
+        notes.append("The model and ARX both adapt, except in free run, which reads no outputs.")
     if len(signals.outputs) < len(signals.channels):
         notes.append("Predictions beyond one step assume that the coming inputs (the probing) are known.")
     if signals.constant:
         notes.append(f"Constant in training, so the model learnt nothing of: {listing(signals.constant)}.")
-    return Evaluation(model.label, recording.source, tuple(scores), tuple(notes))
+    outside = outside_training(signals, measured)
+    return Evaluation(model.label, recording.source, tuple(scores), tuple(notes), outside, bool(adapt))
 
 
 def _scores(
-    model: Predictor, horizon: Horizon, warmup: int, runs: list[Floats], actual: Floats
+    model: Predictor,
+    rivals: dict[str, Forecaster],
+    horizon: Horizon,
+    warmup: int,
+    runs: list[Floats],
+    measured: Floats,
 ) -> list[Score]:
-    outputs = model.signals.outputs
-    rivals: dict[str, Forecaster] = {
-        model.label: model.forecaster,
-        REPEAT_LAST: RepeatLast(len(outputs)),
-        ARX: model.arx[horizon.name],
-    }
+    signals, count = model.signals, len(model.signals.outputs)
+    scored = horizon.reached(runs, warmup)
+    actual = measured[scored, -count:]
     variance = np.where(np.ptp(actual, axis=0) > 0, actual.var(axis=0), np.nan)
-    peak = model.signals.peak[-len(outputs) :]
+    peak = np.where(signals.peak > 0, signals.peak, np.nan)[-count:]
     scores = []
     for name, forecaster in rivals.items():
         with threadpool_limits(1), np.errstate(all="ignore"):  # A linear model may diverge when run free.
-            predicted = np.concatenate([horizon.predict(forecaster, run, warmup) for run in runs])
-            mse = np.mean((model.signals.in_units(predicted) - actual) ** 2, axis=0)
+            # Free runs must start together. Otherwise the model starts as in `predict`, and so does its band.
+            predicted = horizon.along(forecaster, runs, forecaster.warmup if horizon.steps else warmup, count)
+            errors = signals.in_units(predicted[scored]) - actual
+            mse = np.mean(errors**2, axis=0)
             mse[np.isnan(mse)] = np.inf
-            measures = np.column_stack(
-                [np.sqrt(mse), mse / variance, mse / np.where(peak > 0, peak**2, np.nan)]
-            )
-        for channel, row in zip(outputs, measures.tolist(), strict=True):
+            coverage = np.full(count, np.nan)
+            if name == model.label:
+                half = model.half_widths(horizon, runs, predicted)[scored] * signals.scale[-count:]
+                coverage = np.where(variance > 0, np.mean(np.abs(errors) <= half, axis=0), np.nan)
+            measures = np.column_stack([np.sqrt(mse), mse / variance, mse / peak**2, coverage])
+        for channel, row in zip(signals.outputs, measures.tolist(), strict=True):
             scores.append(Score(horizon.name, channel.name, name, channel.unit, len(actual), *row))
     return scores

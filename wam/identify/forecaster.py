@@ -1,9 +1,14 @@
 """What the networks and the baselines have in common."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from numbers import Integral
+from typing import Protocol, Self
 
-from wam.arrays import Floats
+import numpy as np
+
+from wam.arrays import Bools, Floats
+from wam.errors import WamError
 
 
 class Forecaster(Protocol):
@@ -35,6 +40,19 @@ class Horizon:
     steps: int | None
     """None is a free run."""
 
+    @classmethod
+    def asked(cls, steps: int, free_run: bool, adapt: bool) -> Self:
+        """The horizon that a user's options stand for, if they agree."""
+        if not isinstance(steps, Integral) or steps < 1:
+            raise WamError(f"steps must be a whole number of at least 1, not {steps!r}.")
+        if free_run and steps != 1:
+            raise WamError("Ask for a number of steps or for a free run, not both.")
+        if free_run and adapt:
+            raise WamError(
+                "A free run reads no outputs, so it cannot adapt. Leave out --adapt or --free-run."
+            )
+        return cls("a free run", None) if free_run else cls(f"a {steps}-step prediction", int(steps))
+
     def first_row(self, warmup: int) -> int:
         return warmup + (self.steps or 1) - 1
 
@@ -43,6 +61,29 @@ class Horizon:
         if self.steps is None:
             return forecaster.run_free(run, warmup)
         return forecaster.forecast(run, self.steps)[warmup - forecaster.warmup :]
+
+    def reached(self, runs: Sequence[Floats], warmup: int) -> Bools:
+        """Which rows of the runs, laid end to end, get a prediction."""
+        return np.concatenate([np.arange(len(run)) >= self.first_row(warmup) for run in runs])
+
+    def along(self, forecaster: Forecaster, runs: Sequence[Floats], warmup: int, outputs: int) -> Floats:
+        """The outputs of the runs, laid end to end, with NaN in the rows that get no prediction."""
+        first = self.first_row(warmup)
+        pieces = [np.full((len(run), outputs), np.nan) for run in runs]
+        for piece, run in zip(pieces, runs, strict=True):
+            if len(run) > first:
+                piece[first:] = self.predict(forecaster, run, warmup)
+        return np.concatenate(pieces)
+
+
+def leading_rows(runs: Sequence[Floats], warmup: int, most: int) -> list[Floats]:
+    """The starts of the longest runs, longest first, with at most `most` rows past their warm-ups."""
+    pieces = []
+    for run in sorted(runs, key=len, reverse=True):
+        if most > 0 and len(run) > warmup:
+            pieces.append(run[: warmup + most])
+            most -= len(run) - warmup
+    return pieces
 
 
 def scored_horizons(steps_per_second: int) -> tuple[Horizon, ...]:

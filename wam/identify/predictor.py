@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -14,15 +13,18 @@ from threadpoolctl import threadpool_limits
 from wam.arrays import Floats
 from wam.errors import WamError
 from wam.files import PathLike
+from wam.identify.band import free_run_widths, start_tracking, starting_widths, tracked_widths
 from wam.identify.baselines import Arx
 from wam.identify.forecaster import Forecaster, Horizon, Stepper
 from wam.identify.model_file import Stored, write_model
 from wam.identify.signals import Signals
-from wam.recording import Recording
+from wam.recording import Channel, Recording
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
+
+BAND_ENDINGS = ("_low", "_high")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +75,17 @@ class Predictor(ABC):
     @property
     def label(self) -> str:
         """What tables and legends call it."""
-        return self.method.upper()
+        return self.method.capitalize()
+
+    @property
+    def summary(self) -> str:
+        """What `wam train` says of the result."""
+        signals = self.signals
+        inputs = len(signals.channels) - len(signals.outputs)
+        return (
+            f"Trained the {self.method} model at {signals.rate_hz:g} Hz. "
+            f"Inputs: {inputs}; outputs: {len(signals.outputs)}."
+        )
 
     def adapting(self) -> Forecaster:
         """A forecaster that goes on learning within each run, from past samples only."""
@@ -89,39 +101,60 @@ class Predictor(ABC):
         )
 
     def predict(
-        self, recording: Recording, steps: int = 1, *, free_run: bool = False, adapt: bool = False
+        self,
+        recording: Recording,
+        steps: int = 1,
+        *,
+        free_run: bool = False,
+        adapt: bool = False,
+        band: bool = False,
     ) -> Recording:
         """The outputs at each time t, from the outputs up to `steps` samples before t and the inputs up to t.
 
         A free run reads the outputs only while it warms up. The model starts afresh after every gap, and the
-        rows of each warm-up are empty (NaN).
+        rows of each warm-up are empty (NaN). `band` adds NAME_low and NAME_high, the ends of the 95% band.
         """
-        if not isinstance(steps, Integral) or steps < 1:
-            raise WamError(f"steps must be a whole number of at least 1, not {steps!r}.")
-        if free_run and steps != 1:
-            raise WamError("Ask for a number of steps or for a free run, not both.")
-        if free_run and adapt:
-            raise WamError(
-                "A free run reads no outputs, so it cannot adapt. Leave out --adapt or --free-run."
-            )
-        horizon = Horizon("a free run", None) if free_run else Horizon(f"a {steps}-step prediction", steps)
-        forecaster, outputs = self.adapting() if adapt else self.forecaster, self.signals.outputs
-        first = horizon.first_row(forecaster.warmup)
-        values = np.full((len(recording), len(outputs)), np.nan)
+        horizon = Horizon.asked(steps, free_run, adapt)
+        forecaster, channels = self.adapting() if adapt else self.forecaster, self.signals.outputs
+        found = self.signals.runs(recording, horizon.first_row(forecaster.warmup) + 1, horizon.name)
+        runs = [run for _, run in found]
         with threadpool_limits(1):  # The last digits of a matrix product can depend on its threads.
-            for rows, run in self.signals.runs(recording, first + 1, horizon.name):
-                values[rows][first:] = horizon.predict(forecaster, run, forecaster.warmup)
+            predicted = horizon.along(forecaster, runs, forecaster.warmup, len(channels))
+        columns = [predicted]
+        if band:
+            half = self.half_widths(horizon, runs, predicted)
+            columns += [predicted - half, predicted + half]
+            channels = tuple(end for channel in channels for end in (channel, *_band_channels(channel)))
+        values = np.full((len(recording), len(channels)), np.nan)
+        rows = np.concatenate([np.arange(rows.start, rows.stop) for rows, _ in found])
+        values[rows] = np.stack([*map(self.signals.in_units, columns)], axis=-1).reshape(len(rows), -1)
         origin = {
             "method": self.method,
             "seed": self.seed,
             "case_hash": self.case_hash,
             "steps": horizon.steps,
+            "adapt": bool(adapt),
         }
         source = f"the prediction of {recording.source}"
-        values = self.signals.in_units(values)
-        return Recording(values, outputs, recording.rate_hz, recording.segments, origin, source)
+        return Recording(values, channels, recording.rate_hz, recording.segments, origin, source)
+
+    def half_widths(self, horizon: Horizon, runs: Sequence[Floats], predicted: Floats) -> Floats:
+        """The 95% band about `horizon.along(...)`, in scaled units. What it has learnt outlasts a gap."""
+        signals, count = self.signals, predicted.shape[1]
+        half, made = np.full_like(predicted, np.nan), ~np.isnan(predicted).all(axis=1)
+        if horizon.steps is None:
+            half[made] = free_run_widths(self.widths, (signals.deviation * signals.gain)[-count:])
+        else:
+            state = start_tracking(starting_widths(self.widths, horizon.steps, signals.steps_per_second))
+            errors = (np.concatenate(runs)[:, -count:] - predicted)[made]
+            half[made] = tracked_widths(state, np.ascontiguousarray(errors), horizon.steps)
+        return half
 
     def save(self, path: PathLike) -> None:
         """Write the model as NumPy's .npz with a JSON header."""
         shared = (self.method, self.seed, self.case_hash, self.signals, self.arx, self.widths)
         write_model(path, Stored(*shared, *self._own_part()))
+
+
+def _band_channels(output: Channel) -> list[Channel]:
+    return [Channel(output.name + ending, output.unit, "other") for ending in BAND_ENDINGS]

@@ -66,6 +66,11 @@ class Signals:
         return np.maximum(-self.low, self.high)
 
     @property
+    def gain(self) -> Floats:
+        """What scales a sample, once the offset is taken from it."""
+        return np.divide(1, self.scale, out=np.zeros_like(self.scale), where=self.scale > 0)
+
+    @property
     def names(self) -> tuple[str, ...]:
         return tuple(channel.name for channel in self.channels)
 
@@ -95,9 +100,8 @@ class Signals:
                 f"{recording.source}: too short for {purpose}, which needs {shortest} samples in a row "
                 f"with no gap. The longest stretch has {longest}. {cure}"
             )
-        gain = np.divide(1, self.scale, out=np.zeros_like(self.scale), where=self.scale > 0)
         kept = [rows for rows in found if rows.stop - rows.start >= shortest]
-        return [(rows, (values[rows] - self.offset) * gain) for rows in kept]
+        return [(rows, (values[rows] - self.offset) * self.gain) for rows in kept]
 
     def in_units(self, scaled_outputs: Floats) -> Floats:
         count = len(self.outputs)

@@ -38,6 +38,10 @@ class SwarmModel(Predictor):
         return self.settings.method
 
     @property
+    def label(self) -> str:
+        return self.method.upper()
+
+    @property
     def seed(self) -> int:
         return self.settings.seed
 
@@ -45,6 +49,15 @@ class SwarmModel(Predictor):
     def fitness(self) -> tuple[Floats, ...]:
         """For each step, the training MSE over all scaled outputs, at the start and after each iteration."""
         return tuple(step.fitness.mean(axis=1) for step in self.steps)
+
+    @property
+    def summary(self) -> str:
+        shape = self.forecaster.shape
+        errors = (f"{curve[-1]:.3g} after step {step}" for step, curve in enumerate(self.fitness, 1))
+        return (
+            f"Trained a network of {shape} units ({shape.weight_count} weights) by {self.label}.\n"
+            f"Training MSE in scaled units: {', '.join(errors)}."
+        )
 
     def after_step(self, step: int) -> Self:
         """The model as step 1 or step 2 left it."""

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from wam.arrays import Floats
 from wam.errors import WamError
-from wam.plot.style import DASHES, INK, WIDTH_INCHES, literal, series, styled
+from wam.identify.predictor import BAND_ENDINGS
+from wam.plot.panels import output_panels
+from wam.plot.style import BLUE, DASHES, INK, WIDTH_INCHES, literal, series, styled
 
 if TYPE_CHECKING:
     from wam.identify import Predictor
     from wam.recording import Recording
 
 MOST_OUTPUTS = 24
+
+_MOST_WITH_ERRORS = 10
 
 
 @styled
@@ -25,31 +29,24 @@ def plot_predictions(
     recording: Recording,
     *,
     outputs: Sequence[str] | None = None,
+    start: float = 0,
     seconds: float | None = None,
     title: str = "Actual and predicted, one step ahead",
     time_label: str = "Time (s)",
 ) -> Figure:
     """A row for each output and a column for each stage of training, such as step 1 and step 2.
 
-    `seconds` draws only the start of the record. The errors in the titles are always those of all of it.
+    `start` and `seconds` draw only part of the record. The errors in the titles are always those of all of it.
     """
     names = outputs or [channel.name for channel in models[0].signals.outputs]
     if len(names) > MOST_OUTPUTS:
         raise WamError(
             f"{len(names)} outputs do not fit a figure. Choose up to {MOST_OUTPUTS} with --outputs."
         )
-    if seconds is not None and not seconds > 0:
-        raise WamError(f"--seconds must be above 0, not {seconds:g}.")
+    broken = _window(recording, start, seconds)
     stages = list(dict.fromkeys(stage for model in models for stage in model.stages()))
     predictions = [{stage: then.predict(recording) for stage, then in m.stages().items()} for m in models]
     time = recording.time
-    shown = slice(None if seconds is None else np.searchsorted(time, time[0] + seconds, side="right"))
-    gaps = [segment.start for segment in recording.segments[1:] if segment.start < len(time[shown])]
-
-    def broken(values: Floats) -> Floats:
-        """The samples to draw, with a hole wherever the record has a gap."""
-        return np.insert(values[shown], gaps, np.nan)
-
     figure = Figure(figsize=(WIDTH_INCHES, 1.1 + 1.75 * len(names)))
     grid = figure.subplots(len(names), len(stages), sharex=True, sharey="row", squeeze=False)
     for name, row in zip(names, grid, strict=True):
@@ -72,3 +69,71 @@ def plot_predictions(
     figure.suptitle(literal(title))
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside lower center", ncols=1 + len(models))
     return figure
+
+
+@styled
+def plot_band(
+    prediction: Recording,
+    recording: Recording,
+    *,
+    outputs: Sequence[str] | None = None,
+    start: float = 0,
+    seconds: float | None = None,
+) -> Figure:
+    """A prediction made with `band=True` over the actual outputs and, where there is room, its errors."""
+    names = outputs or prediction.outputs
+    broken = _window(recording, start, seconds)
+    time = broken(recording.time)
+    if len(names) <= _MOST_WITH_ERRORS:
+        figure = Figure(figsize=(WIDTH_INCHES, 1.3 + 1.45 * len(names)))
+        rows = figure.subplots(len(names), 2, sharex=True, squeeze=False, width_ratios=(3, 2)).tolist()
+        for axes in rows[-1]:
+            axes.set_xlabel("Time (s)")
+    else:
+        figure, panels = output_panels(len(names), "Time (s)")
+        rows = [[axes] for axes in panels]
+    shade: dict[str, Any] = {"color": BLUE, "alpha": 0.25, "linewidth": 0, "zorder": 1.9}
+    for name, (main, *beside) in zip(names, rows, strict=True):
+        actual, predicted, unit = recording[name], prediction[name], recording.channel(name).unit
+        low, high = (prediction[name + ending] for ending in BAND_ENDINGS)
+        main.plot(time, broken(actual), color=INK, linewidth=0.9, label="Actual")
+        main.plot(time, broken(predicted), color=BLUE, linestyle="--", linewidth=1, label="Predicted")
+        main.fill_between(time, broken(low), broken(high), label="95% band", **shade)
+        main.set_title(literal(f"{name} ({unit})" if unit else name), fontsize=9)
+        for axes in beside:
+            made = ~np.isnan(predicted)
+            rmse = np.sqrt(np.mean((actual - predicted)[made] ** 2))
+            covered = np.mean(((low <= actual) & (actual <= high))[made])
+            axes.plot(time, broken(actual - predicted), color=INK, linewidth=0.7)
+            axes.fill_between(time, broken(low - predicted), broken(high - predicted), **shade)
+            axes.set_title(
+                literal(f"Error: RMSE {rmse:#.3g} {unit}".strip() + f", {covered:.0%} in the band"),
+                fontsize=9,
+            )
+        for axes in (main, *beside):
+            axes.margins(x=0)
+            axes.ticklabel_format(axis="y", style="plain", useOffset=False)
+    mode = describe_mode(prediction.origin["steps"], recording.rate_hz, prediction.origin["adapt"])
+    figure.suptitle(f"Actual and predicted, {mode}")
+    figure.legend(*rows[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=3)
+    return figure
+
+
+def describe_mode(steps: int | None, rate_hz: float, adapt: bool) -> str:
+    if steps is None:
+        return "in free run"
+    ahead = "one step ahead" if steps == 1 else f"{steps} steps ({steps / rate_hz:.3g} s) ahead"
+    return ahead + ", adapting" * adapt
+
+
+def _window(recording: Recording, start: float, seconds: float | None) -> Callable[[Floats], Floats]:
+    """What picks the samples to draw from a column, and leaves a hole wherever the record has a gap."""
+    if seconds is not None and not seconds > 0:
+        raise WamError(f"--seconds must be above 0, not {seconds:g}.")
+    elapsed = recording.time - recording.time[0]
+    if not 0 <= start < elapsed[-1]:
+        raise WamError(f"--start must be from 0 to the record's {elapsed[-1]:g} s, not {start:g}.")
+    first = int(np.searchsorted(elapsed, start))
+    stop = np.searchsorted(elapsed, elapsed[first] + (seconds or np.inf), side="right")
+    gaps = [segment.start - first for segment in recording.segments if first < segment.start < stop]
+    return lambda values: np.insert(values[first:stop], gaps, np.nan)

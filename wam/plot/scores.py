@@ -33,6 +33,8 @@ def plot_scores(evaluation: Evaluation) -> Figure:
         axes.set(title=horizon.capitalize(), xlabel=label, xscale="log")
     panels[0].set_yticks(range(len(outputs)), map(literal, outputs))
     panels[0].set_ylim(len(outputs) - 0.5, -0.5)
-    figure.suptitle("Prediction error beside the baselines (lower is better)")
+    figure.suptitle(
+        f"Prediction error beside the baselines{', adapting' * evaluation.adapt} (lower is better)"
+    )
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4)
     return figure

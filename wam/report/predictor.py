@@ -4,10 +4,12 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import partial
 
-from wam.identify import Evaluation, SwarmModel
+from wam.identify import Evaluation, Predictor, SwarmModel
+from wam.identify.diagnostics import error_by_horizon, residual_spectra
 from wam.identify.evaluation import ARX, REPEAT_LAST
+from wam.plot.diagnostics import plot_horizons, plot_spectra
 from wam.plot.fitness import plot_fitness
-from wam.plot.predictions import MOST_OUTPUTS, plot_predictions
+from wam.plot.predictions import MOST_OUTPUTS, describe_mode, plot_band, plot_predictions
 from wam.recording import Recording
 from wam.report.page import Chart, Section, Table
 
@@ -17,39 +19,85 @@ Evaluations = Mapping[str, Mapping[str, Evaluation]]
 _SECONDS_DRAWN = 20
 
 
-def predictor_section(models: Sequence[SwarmModel], evaluations: Evaluations, test: Recording) -> Section:
-    lead = models[0]
+def predictor_section(models: Sequence[Predictor], evaluations: Evaluations, test: Recording) -> Section:
+    lead, swarms = models[0], [model for model in models if isinstance(model, SwarmModel)]
     final = [*evaluations[lead.method].values()][-1]
     outputs = final.outputs[:MOST_OUTPUTS]
+    steps = lead.signals.steps_per_second if "1 s ahead" in final.horizons else 1
+    coverage = (f"{final.mean('coverage', horizon):.1%} ({horizon})" for horizon in final.horizons)
     blocks: list[str | Table | Chart] = [
-        f"The predictor is a simultaneous recurrent network (SRN) of shape {lead.forecaster.shape}. A particle "
-        "swarm trains it in two steps: first all its weights, then each generator's own output weights. "
-        "PSO-QI is the swarm with quantum infusion. Every score is from the test record, which no model saw.",
-        "Two baselines stand beside it. One repeats the last sample. The other is a linear model (ARX), tuned "
-        "for each horizon on held-out training data. NMSE is the mean squared error over the signal's "
+        " ".join(dict.fromkeys(map(_description, models)))
+        + " Every score is from the test record, which no model saw.",
+        "Two baselines stand beside the models. One repeats the last sample. The other is a linear model (ARX), "
+        "tuned for each horizon on held-out training data. NMSE is the mean squared error over the signal's "
         "variance: 0 is perfect, and 1 is no better than the signal's mean. " + " ".join(final.notes),
         _by_horizon(evaluations, final),
         Chart("scores", f"Each generator's error for {final.model} and the baselines.", final.plot),
         Chart(
-            "predictions",
-            "Actual and predicted speeds after each step of learning, at the start of the test record. "
-            "The errors in the titles are for the whole record.",
-            partial(plot_predictions, models, test, outputs=outputs, seconds=_SECONDS_DRAWN),
+            "band",
+            f"Predictions by {final.model} at the start of the test record. Over the whole record, the share "
+            f"of samples within the 95% band is {', '.join(coverage)}.",
+            lambda: plot_band(
+                lead.predict(test, steps, band=True), test, outputs=outputs, seconds=_SECONDS_DRAWN
+            ),
+        ),
+        Chart(
+            "horizons",
+            "How the error grows with the horizon. ARX is shown at the best of its tunings.",
+            lambda: plot_horizons(error_by_horizon(lead, test), outputs),
+        ),
+        Chart(
+            "spectra",
+            "The frequencies at which errors remain. A peak at a mode means that the mode is not fully captured.",
+            lambda: plot_spectra(
+                residual_spectra(lead, test), outputs, describe_mode(1, test.rate_hz, adapt=False)
+            ),
         ),
         _by_generator(evaluations, final),
-        Chart("fitness", "The training error of the swarm's best particle.", partial(plot_fitness, models)),
     ]
-    return Section("Speed prediction", blocks, [*_against_baselines(final), _two_steps(evaluations)])
+    findings = [*_against_baselines(lead, final), *final.outside_training]
+    if swarms:
+        blocks += [
+            Chart(
+                "predictions",
+                "The paper's method: actual and predicted speeds after each step of learning, at the start of "
+                "the test record. The errors in the titles are for the whole record.",
+                partial(plot_predictions, swarms, test, outputs=outputs, seconds=_SECONDS_DRAWN),
+            ),
+            Chart(
+                "fitness", "The training error of the swarm's best particle.", partial(plot_fitness, swarms)
+            ),
+        ]
+        findings.append(_two_steps({model.method: evaluations[model.method] for model in swarms}))
+    return Section("Speed prediction", blocks, findings)
 
 
-def _against_baselines(final: Evaluation) -> list[str]:
+def _description(model: Predictor) -> str:
+    if isinstance(model, SwarmModel):
+        return (
+            f"The paper's method is a simultaneous recurrent network (SRN) of shape {model.forecaster.shape}. A "
+            "particle swarm (PSO) trains it in two steps: first all its weights, then each generator's own "
+            "output weights. PSO-QI is the swarm with quantum infusion."
+        )
+    return (
+        "The refined model joins a linear model to recurrent networks, and chooses its own lags, size and "
+        "regularisation on held-out training data."
+    )
+
+
+def _against_baselines(lead: Predictor, final: Evaluation) -> list[str]:
+    subject = (
+        f"A recurrent network (SRN), trained by the {lead.label} swarm,"
+        if isinstance(lead, SwarmModel)
+        else "The refined model, built on recurrent networks (SRNs),"
+    )
     findings = []
     for horizon in final.horizons[:2]:
         own, last, linear = (final.mean("nmse", horizon, name) for name in final.predictors)
         # The findings open the page, so the first one has to explain its terms.
         opening = (
-            f"A recurrent network (SRN), trained by the {final.model} swarm, predicts the generators' speeds one "
-            f"step ahead with a mean squared error of {_figure(own)} of their variance (NMSE)."
+            f"{subject} predicts the generators' speeds one step ahead with a mean squared error of "
+            f"{_figure(own)} of their variance (NMSE)."
             if horizon == final.horizons[0]
             else f"Predicting {horizon}, its NMSE is {_figure(own)}."
         )
@@ -65,10 +113,11 @@ def _two_steps(evaluations: Evaluations) -> str:
     for stages in evaluations.values():
         first, last = next(iter(stages.values())), [*stages.values()][-1]
         change = last.mean() / first.mean() - 1
-        parts.append(f"{'rises' if change > 0 else 'falls'} by {abs(change):.0%} with {last.model}")
+        verb = "rises" if change > 0 else "falls"
+        parts.append(f"{verb} by {abs(change):.0%} to an NMSE of {_figure(last.mean())} with {last.model}")
     return (
-        f"In the second step of learning, the one-step test error {' and '.join(parts)}. This is one seed: "
-        "the command wam reproduce compares the methods over many."
+        f"In the second step of the paper's method, the one-step test error {' and '.join(parts)}. This is one "
+        "seed: the command wam reproduce compares the swarms over many."
     )
 
 
@@ -87,7 +136,7 @@ def _figure(value: float) -> str:
 def _contenders(evaluations: Evaluations, final: Evaluation) -> list[tuple[str, Evaluation, str]]:
     """A table's rows: their label, where their scores are, and their name there."""
     rows = [
-        (f"SRN, {scores.model}, {stage}", scores, scores.model)
+        (f"{scores.model}, {stage}" if len(stages) > 1 else scores.model, scores, scores.model)
         for stages in evaluations.values()
         for stage, scores in stages.items()
     ]

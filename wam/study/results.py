@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from wam import __version__, identify
+from wam.api.predictor import plot_model
 from wam.budget import Budget
 from wam.files import PathLike, check_folder, check_output, csv_text, stamp, write_json, write_text
 from wam.grid import Case
@@ -35,7 +36,7 @@ class Study:
     scenario: ScenarioFile
     cases: Mapping[str, Case]
     recordings: Mapping[str, Recording]
-    models: tuple[identify.SwarmModel, ...]
+    models: tuple[identify.Predictor, ...]
     budget: Budget | None
 
     def __repr__(self) -> str:
@@ -97,9 +98,7 @@ class Study:
 
     def plot(self) -> Figure:
         """The first model's predictions of the test record."""
-        from wam.plot.predictions import plot_predictions
-
-        return plot_predictions(self.models[:1], self.recordings["testing"])
+        return plot_model(self.models[0], self.recordings["testing"])
 
     def save(self, folder: PathLike, progress: Progress = silent) -> Path:
         """Write the report, its figures, the records, the models and the tables. Returns the report's path."""
