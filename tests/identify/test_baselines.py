@@ -15,7 +15,7 @@ def test_repeat_last():
 def test_arx_looks_ahead_as_the_difference_equation_does():
     run = np.random.default_rng(0).normal(size=(9000, 2))
     u, y = run.T
-    arx = Arx(1, 0.0, np.array([[2.0, 0.5, 3.0, 7.0]]))  # y(k) = 2u(k-1) + 0.5y(k-1) + 3u(k) + 7
+    arx = Arx(1, 0.0, np.array([[2.0, 0.5, 3.0, 7.0]]), np.eye(4))  # y(k) = 2u(k-1) + 0.5y(k-1) + 3u(k) + 7
     one = 2 * u[:-1] + 0.5 * y[:-1] + 3 * u[1:] + 7
     np.testing.assert_allclose(arx.forecast(run, 1)[:, 0], one, atol=1e-12)
     np.testing.assert_allclose(

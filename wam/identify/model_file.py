@@ -77,6 +77,7 @@ def write_model(path: PathLike, stored: Stored) -> None:
     }
     arrays: dict[str, Any] = {name: getattr(stored.signals, name) for name in _SIGNAL_ARRAYS}
     arrays |= {f"arx {horizon}": arx.weights for horizon, arx in stored.arx.items()}
+    arrays |= {f"arx {horizon} whitener": arx.whitener for horizon, arx in stored.arx.items()}
     arrays |= {"widths": stored.widths, **stored.arrays}
     with whole_file(check_model_output(path)) as scratch, scratch.open("wb") as file:
         np.savez(file, header=json.dumps(header), **arrays)
@@ -122,7 +123,8 @@ def _interpret(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Store
         tuning = header["arx"][horizon.name]
         lags = max(1, int(tuning["lags"]))
         weights = checked_array(arrays, f"arx {horizon.name}", outputs, (lags + 1) * count - outputs + 1)
-        arx[horizon.name] = Arx(lags, float(tuning["ridge"]), weights)
+        whitener = checked_array(arrays, f"arx {horizon.name} whitener", weights.shape[1], weights.shape[1])
+        arx[horizon.name] = Arx(lags, float(tuning["ridge"]), weights, whitener)
     widths = checked_array(arrays, "widths", len(arx), outputs)
     if not (widths > 0).all():
         raise ValueError("'widths' should be above 0")
