@@ -36,6 +36,11 @@ def test_it_says_when_the_model_loses(model, plant):
     ]
 
 
+def test_it_says_when_the_band_is_too_narrow(model, plant):
+    assert not any("band" in finding for finding in evaluate(model, plant(1)).findings)
+    assert "of the samples in its 95% band" in evaluate(model, plant(1, noise=1)).findings[-1]
+
+
 def test_a_diverging_baseline_is_infinitely_wrong(model, plant):
     unstable = replace(model, arx={**model.arx, "free run": Arx(1, 0.0, np.full((2, 7), 9.0), np.eye(7))})
     evaluation = evaluate(unstable, plant(1))

@@ -184,8 +184,8 @@ def _figure(value: float) -> str:
     return {"nan": "-", "inf": "diverged"}.get(str(value), f"{value:#.3g}")
 
 
-def _share(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.1%}"
+def _share(value: float | None) -> str:
+    return "-" if value is None or math.isnan(value) else f"{value:.1%}"
 
 
 @commands.command()

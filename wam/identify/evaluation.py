@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 REPEAT_LAST, ARX = "Repeat last", "ARX"
 
 _BASELINES = {REPEAT_LAST: "repeating the last sample", ARX: "the tuned linear model (ARX)"}
+_TOO_LITTLE_COVERAGE = 0.9
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,8 @@ class Score:
     """The MSE over the output's variance: 1 is no better than its mean. NaN if it is constant."""
     scaled_mse: float
     """The mean squared error once the output is divided by its largest magnitude in training."""
-    coverage: float
-    """The share of samples within the 95% band. NaN for a baseline, or if the output is constant."""
+    coverage: float | None
+    """The share of samples within the 95% band. None for a baseline, and NaN if the output is constant."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,7 @@ class Evaluation:
     def mean(self, measure: str = "nmse", horizon: str = "one step", predictor: str | None = None) -> float:
         """`nmse`, `scaled_mse` or `coverage`, averaged over the outputs that have one."""
         values = [getattr(score, measure) for score in self.select(horizon, predictor)]
-        known = [value for value in values if not math.isnan(value)]
+        known = [value for value in values if value is not None and not math.isnan(value)]
         return sum(known) / len(known) if known else math.nan
 
     @property
@@ -97,9 +98,11 @@ class Evaluation:
                 continue
             pairs = zip(self.select(horizon), self.select(horizon, baseline), strict=True)
             lost = [own.output for own, other in pairs if own.nmse > other.nmse]
-            verb = "beats" if ours < theirs else "loses to" if ours > theirs else "ties with"
-            exception = f", though not on {listing(lost)}" if lost and ours < theirs else ""
+            verb = "ties with" if f"{ours:.3g}" == f"{theirs:.3g}" else "beats" if ours < theirs else "loses to"
+            exception = f", though not on {listing(lost)}" if lost and verb == "beats" else ""
             yield f"{verb} {description}, NMSE {ours:.3g} against {theirs:.3g}{exception}"
+        if (coverage := self.mean("coverage", horizon)) < _TOO_LITTLE_COVERAGE:
+            yield f"has only {coverage:.0%} of the samples in its 95% band"
 
     def to_pandas(self) -> pd.DataFrame:
         """A row for each horizon, output and predictor."""
@@ -182,11 +185,11 @@ def _scores(
             errors = signals.in_units(predicted[scored]) - actual
             mse = np.mean(errors**2, axis=0)
             mse[np.isnan(mse)] = np.inf
-            coverage = np.full(count, np.nan)
+            coverage = [None] * count
             if name == model.label:
                 half = model.half_widths(horizon, runs, predicted)[scored] * signals.scale[-count:]
-                coverage = np.where(variance > 0, np.mean(np.abs(errors) <= half, axis=0), np.nan)
-            measures = np.column_stack([np.sqrt(mse), mse / variance, mse / peak**2, coverage])
-        for channel, row in zip(signals.outputs, measures.tolist(), strict=True):
-            scores.append(Score(horizon.name, channel.name, name, channel.unit, len(actual), *row))
+                coverage = np.where(variance > 0, np.mean(np.abs(errors) <= half, axis=0), np.nan).tolist()
+            measures = np.column_stack([np.sqrt(mse), mse / variance, mse / peak**2])
+        for channel, (rmse, nmse, scaled), share in zip(signals.outputs, measures.tolist(), coverage, strict=True):
+            scores.append(Score(horizon.name, channel.name, name, channel.unit, len(actual), rmse, nmse, scaled, share))
     return scores
