@@ -7,6 +7,7 @@ from pathlib import Path
 
 import andes
 import numpy as np
+import openpyxl
 import pytest
 
 import wam
@@ -216,3 +217,82 @@ def test_a_warm_load_imports_nothing_heavy():
     wam.load_case("kundur")
     code = "import sys, wam; wam.load_case('kundur'); print({'andes', 'scipy', 'pandas'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_own_events_are_offered_as_options(tmp_path, cli):
+    tables = json.loads(case_file("kundur").read_text())
+    tie = [line["idx"] for line in tables["Line"] if {line["bus1"], line["bus2"]} == {7, 8}][1]
+    toggles = [
+        ("Line", tie, 1.1),
+        ("Line", tie, 2),
+        ("SynGen", "G2", 2.5),
+        ("PQ", tables["PQ"][0]["idx"], 2.5),
+    ]
+    path = two_area(
+        tmp_path,
+        Toggle=[{"idx": n, "model": model, "dev": dev, "t": t} for n, (model, dev, t) in enumerate(toggles)],
+        Fault=[{"idx": "F", "bus": 8, "tf": 1, "tc": 1.1, "xf": 0.01}, {"u": 0, "bus": 7, "tf": 1, "tc": 2}],
+    )
+    options = "--fault 8@1+0.1 --fault-reactance 0.01 --trip 7-8:2@1.1 --trip G2@2.5 --load-step 7@2.5-967MW"
+    assert wam.load_case(path).notes[0].endswith(f"give {options}. No option does the same as Toggle 1.")
+    run = ["--duration", 2.7, "--amplitude", 0, "--load-model", "impedance", "-o", tmp_path / "a.csv"]
+    assert cli("simulate", path, *run, *options.split()).code == 0
+
+
+def test_a_dyr_files_own_event_is_offered_as_an_option():
+    case = wam.load_case(SHIPPED / "kundur/kundur.raw", dyr=SHIPPED / "kundur/kundur_full.dyr")
+    assert any(note.endswith("give --trip 8-9:1@2.") for note in case.notes)
+
+
+def test_what_is_on_a_bus_with_no_branch_is_switched_off():
+    case = wam.load_case(SHIPPED / "ieee14/ieee14_island.xlsx")
+    assert case.trusted
+    assert case.machines == ("1_1", "2_1", "3_1", "6_1")
+    assert not {8, 14} & {*case.buses, *(load.bus for load in case.loads)}
+    reported = {device for finding in case.findings for device in finding.devices}
+    assert {"8", "14", "PQ PQ_11", "GENROU GENROU_5", "ESST3A ESST3A_5"} <= reported
+    assert 0 < case.power_flow.generation_mw - case.power_flow.load_mw < 5
+
+
+def test_a_case_with_no_branch_is_refused(tmp_path):
+    with pytest.raises(wam.WamError, match="no branch is in service"):
+        wam.load_case(two_area(tmp_path, Line={"u": 0}))
+
+
+def test_a_misspelt_bundled_case_is_suggested():
+    with pytest.raises(wam.WamError, match="Did you mean 'kundur'"):
+        wam.load_case("kundr")
+
+
+@pytest.mark.parametrize("given", ["setting", "meter", "machines"])
+def test_a_stabiliser_reads_the_true_frequency_at_50_hz(tmp_path, given):
+    tables = {"GENROU": {"fn": 50}, "IEEEST": {"MODE": 2, "KS": 1}}
+    if given != "machines":
+        settings = json.loads(case_file("kundur").read_text())["_config"]
+        tables["_config"] = [*settings, {"section": "System", "key": "freq", "value": 50}]
+    if given == "meter":
+        tables["BusFreq"] = [{"idx": "F", "bus": 1, "fn": 60}]
+    case = wam.load_case(two_area(tmp_path, **tables))
+    assert started(case).BusFreq.iwn.v == pytest.approx([1 / (100 * np.pi)] * 4)
+    settings = {"amplitude": 0, "load_steps": "7@1+100MW", "record": "speed,frequency"}
+    settled = wam.simulate(case, duration=300, **settings).to_pandas().iloc[-1]
+    assert settled.f_1 - 50 == pytest.approx(50 * settled.dw_G1, rel=1e-3)
+
+
+def edited_workbook(tmp_path, sheet, column, change):
+    book = openpyxl.load_workbook(SHIPPED / "kundur/kundur_full.xlsx")
+    cells = next(cells for cells in book[sheet].columns if cells[0].value == column)
+    cells[1].value = change(cells[1].value)
+    book.save(tmp_path / "case.xlsx")
+    return tmp_path / "case.xlsx"
+
+
+def test_an_empty_cell_is_not_silently_given_a_default(tmp_path):
+    case = wam.load_case(edited_workbook(tmp_path, "GENROU", "M", lambda _: None))
+    with pytest.raises(wam.WamError, match="GENROU has no value for M, which becomes 6: 1"):
+        case.require_trust()
+
+
+def test_a_bus_number_stored_as_text_is_the_same_bus(tmp_path):
+    case = wam.load_case(edited_workbook(tmp_path, "Bus", "idx", str))
+    assert case.hash == wam.load_case(SHIPPED / "kundur/kundur_full.xlsx").hash

@@ -89,7 +89,8 @@ def test_events_between_samples_happen_at_their_own_time(case):
         {"amplitude": 0.005, "signal": "chirp"},
         {"amplitude": 0, "trips": "7-8:1@0.25", "load_steps": "9@1-2%", "ambient": 0.003},
         {"amplitude": 0, "trips": "G2@0.3", "load_steps": "7@0.3-60%"},
-        {"amplitude": 0, "faults": "8@0.2+0.07"},
+        # The fields meet their limits, where the engines differ by about half of the step's own error.
+        {"amplitude": 0, "faults": "8@0.2+0.07", "step": 0.001},
     ],
 )
 def test_the_engines_agree(case, disturbance):
@@ -243,3 +244,26 @@ def test_a_false_solution_from_an_engine_is_never_recorded(case, monkeypatch, fa
     monkeypatch.setattr(simulation, "start_engine", lambda *_: Fallen())
     with pytest.raises(wam.WamError, match=r"no solution at 0\.[01]0 s.*--step 0\.002"):
         still(case, duration=1, faults=faults, allow="loss-of-synchronism")
+
+
+def test_a_step_too_long_for_the_swings_is_refused(case):
+    with pytest.raises(wam.WamError, match=r"step: 0\.2 s is too long.*at most 0\.07\d s"):
+        still(case, duration=5, rate=1, step=0.2)
+
+
+def test_no_solution_points_at_the_load_model():
+    with pytest.raises(wam.WamError, match=r"no solution.*--load-model impedance"):
+        still("kundur", duration=3, trips="G3@1")
+
+
+def test_machines_may_be_listed_as_on_the_command_line(case):
+    columns = wam.simulate(case, duration=1, probed="G1, G3").to_pandas().filter(like="dvref").columns
+    assert list(columns) == ["dvref_G1", "dvref_G3"]
+
+
+def test_a_whole_load_can_be_shed_in_a_deep_swing():
+    events = {"faults": "8@1+0.1", "fault_reactance": 0.01, "trips": ["7-8:2@1.1", "G2@2.5"]}
+    flows = "flow:7-6,7-8:1"
+    settings = {"load_model": "impedance", "load_steps": "7@2.55-100%", "record": flows}
+    last = still("kundur", duration=2.7, **events, **settings).to_pandas().iloc[-1]
+    assert last["p_7-6:1"] == pytest.approx(-last["p_7-8:1"], abs=0.01)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import wam
-from wam.grid.andes_system import build_system, quiet_andes
+from wam.grid.andes_system import build_system, initialise, quiet_andes
 from wam.grid.operating_point import solve_power_flow
 from wam.grid.reading import read_case
 
@@ -188,3 +188,14 @@ def test_a_transfer_between_any_two_areas(tmp_path):
     assert next(each.mw for each in case.loads if each.bus == 2) == pytest.approx(150 - 95, abs=2)
     with pytest.raises(wam.WamError, match=r"areas 1, 2, 3. Choose two"):
         load(tmp_path, transfer=95)
+
+
+def test_a_compensator_starts_at_rest_and_is_on_the_machines_base(tmp_path):
+    case = load(tmp_path, dyr=DYR + "1 'IEEEVC' A 0.02 0.08 /")
+    assert case.trusted
+    with quiet_andes():
+        system = build_system(case.records, "a")
+        solve_power_flow(system, "a")
+        current = complex(system.PV.p.v[0], -system.PV.q.v[0]) / 1.03 * 100 / 200
+        initialise(system, "a")
+    assert system.SEXS.v.v[0] == pytest.approx(abs(1.03 + (0.02 + 0.08j) * current))

@@ -66,6 +66,8 @@ def build_system(records: Records, source: str, progress: Progress = silent) -> 
     corrections.correct_models(system)
     # A case's settings make ANDES think its code stale, and it would write over the shared copy.
     system.undill(autogen_stale=False)
+    # The meters that ANDES adds for stabilisers and plant controllers would assume 60 Hz.
+    system.BusFreq.fn.default = system.BusROCOF.fn.default = system.config.freq
     for model, rows in records.items():
         if model.startswith("_"):
             continue

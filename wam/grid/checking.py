@@ -5,6 +5,7 @@ from pathlib import Path
 from wam.errors import WamError
 from wam.grid.andes_system import System, build_system, empty_system, quiet_andes
 from wam.grid.case import Case
+from wam.grid.dead_buses import remove_dead_buses
 from wam.grid.findings import Finding, Findings
 from wam.grid.initialisation import check_coverage, follow_psse_swing, start_dynamics
 from wam.grid.inventory import find_branches, find_loads, find_units, in_service
@@ -17,7 +18,8 @@ from wam.grid.operating_point import (
     summarise_power_flow,
     transfer_mw,
 )
-from wam.grid.preparing import describe_load_model, prepare
+from wam.grid.own_events import describe_own_events
+from wam.grid.preparing import describe_load_model, prepare, report_blanks
 from wam.grid.reading import read_case
 from wam.grid.records import wam_settings
 from wam.grid.small_signal import find_spectrum
@@ -34,11 +36,14 @@ def check_case(
     progress: Progress,
 ) -> Case:
     """`files` is the case's file, and then its dyr file if it has one."""
-    records, on_reading = read_case(files[0], files[1] if len(files) > 1 else None)
+    as_read, on_reading = read_case(files[0], files[1] if len(files) > 1 else None)
     is_raw = files[0].suffix.lower() == ".raw"
     findings = Findings()
     with quiet_andes():
-        records = prepare(records, empty_system(), load_model, findings, name)
+        if not is_raw:
+            report_blanks(as_read, empty_system(), findings)
+        records = prepare(as_read, empty_system(), load_model, findings, name)
+        records = remove_dead_buses(records, empty_system(), findings, name)
         voltage = wam_settings(records).get("transfer_voltage") if transfer is not None else None
         if voltage:
             records = hold_voltages(records, voltage)
@@ -69,7 +74,7 @@ def check_case(
         if is_raw:
             records = follow_psse_swing(system, records, findings)
         residual = start_dynamics(system, findings, name)
-        found = [*on_reading, *findings.gathered()]
+        found = [*on_reading, *describe_own_events(as_read, units, branches, drawn), *findings.gathered()]
         at_rest = not any(finding.problem == "failed-initialisation" for finding in found)
         spectrum = find_spectrum(system, units, progress) if at_rest else None
         found += _judge(spectrum, system) if at_rest else []

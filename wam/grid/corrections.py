@@ -11,12 +11,22 @@ def correct_models(system: Any) -> None:
     _correct_esdc1a(system.ESDC1A)
     for model in (system.HYGOV, system.HYGOVDB):
         _correct_hygov(model)
+    for model in system.Exciter.models.values():
+        _keep_compensation(model)
 
 
 def _correct_line(model: Any) -> None:
     """ANDES puts the first end's shunt at both ends."""
     model.a2.e_str = model.a2.e_str.replace("(gh + ghk)", "(gk + ghk)")
     model.v2.e_str = model.v2.e_str.replace("(bh + bhk)", "(bk + bhk)")
+
+
+def _keep_compensation(exciter: Any) -> None:
+    """IEEEVC starts first and leaves its term in the exciter's input, which ANDES clears as the exciter starts."""
+    from andes.core.service import ConstService
+
+    exciter.vcomp0 = ConstService(v_numeric=lambda **_: exciter.v.v.copy())
+    exciter.v.v_str = "vbus + vcomp0"
 
 
 def _correct_exst1(model: Any) -> None:

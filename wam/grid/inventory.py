@@ -71,8 +71,7 @@ def find_units(system: System, records: Records) -> tuple[Unit, ...]:
     exciters = {syn: idx for idx, syn in in_service(system.Exciter, "syn")}
     converters = {gen: idx for group in (system.DG, system.RenGen) for idx, gen in in_service(group, "gen")}
     by_machine = wam_settings(records).get("unit_names") == "machines"
-    live = {idx for (idx,) in in_service(system.Bus)}
-    statics = [row for row in in_service(system.StaticGen, "bus", "subidx") if row[1] in live]
+    statics = in_service(system.StaticGen, "bus", "subidx")
     ids = _identifiers([(bus, subidx) for _, bus, subidx in statics])
     units = []
     for (static, bus, _), identifier in zip(statics, ids, strict=True):

@@ -36,7 +36,7 @@ def solve_power_flow(system: System, source: str) -> None:
 
 def _converges(system: System) -> bool:
     """The equations also have roots at which the voltage has collapsed."""
-    return _finds_root(system) and bool((system.Bus.v.v[_live(system)] > _COLLAPSED_PU).all())
+    return _finds_root(system) and bool((system.Bus.v.v > _COLLAPSED_PU).all())
 
 
 def _finds_root(system: System) -> bool:
@@ -57,13 +57,10 @@ def check_power_flow(
     system: System, stored: tuple[Floats, Floats] | None, findings: Findings
 ) -> tuple[float, float] | None:
     """How far, in pu and degrees, the solution lies from the voltages and angles that the file holds."""
-    for i in system.Bus.islanded_buses:
-        findings.add("switched off", "Buses with no branch in service", system.Bus.idx.v[i])
     if stored is None or not np.ptp(stored[1]):
         return None
-    live = _live(system)
-    volts = np.abs(system.Bus.v.v - stored[0]) * live
-    degrees = np.abs(np.angle(np.exp(1j * (system.Bus.a.v - stored[1])), deg=True)) * live
+    volts = np.abs(system.Bus.v.v - stored[0])
+    degrees = np.abs(np.angle(np.exp(1j * (system.Bus.a.v - stored[1])), deg=True))
     what = (
         f"The power flow is up to {volts.max():.2g} pu and {degrees.max():.2g}° from the file's voltages, so "
         "the file was not saved solved, or holds something that wam models otherwise. Furthest are buses"
@@ -77,8 +74,8 @@ def check_power_flow(
 def summarise_power_flow(
     system: System, units: tuple[Unit, ...], from_file: tuple[float, float] | None, findings: Findings
 ) -> PowerFlow:
-    live, volts, mva = _live(system), system.Bus.v.v, float(system.config.mva)
-    for i in np.flatnonzero(live & ((volts < _SANE_PU[0]) | (volts > _SANE_PU[1]))):
+    volts, mva = system.Bus.v.v, float(system.config.mva)
+    for i in np.flatnonzero((volts < _SANE_PU[0]) | (volts > _SANE_PU[1])):
         what = f"Voltages lie outside {_SANE_PU[0]} to {_SANE_PU[1]} pu at buses"
         findings.add("power flow", what, f"{system.Bus.idx.v[i]} ({volts[i]:.3f})")
     generation = 0.0
@@ -91,8 +88,7 @@ def summarise_power_flow(
             what = "Generators hold their voltage by passing their reactive limits"
             findings.add("power flow", what, f"{unit.name} ({q * mva:.0f} Mvar)")
     load = float(system.PQ.a.e.sum()) * mva
-    span = volts[live] if live.any() else volts
-    return PowerFlow(generation, load, float(span.min()), float(span.max()), *(from_file or (None, None)))
+    return PowerFlow(generation, load, float(volts.min()), float(volts.max()), *(from_file or (None, None)))
 
 
 def choose_areas(
@@ -170,12 +166,6 @@ def set_transfer(system: System, target_mw: float, sending: object, receiving: o
         f"{source}: no power flow carries {target_mw:g} MW from area {sending} to area {receiving}. "
         f"Choose a transfer nearer to the case's own, {own:.0f} MW."
     )
-
-
-def _live(system: System) -> Bools:
-    live: Bools = system.Bus.u.v != 0
-    live[system.Bus.islanded_buses] = False
-    return live
 
 
 def _in_area(system: System, buses: list[object], area: object) -> Bools:

@@ -7,6 +7,7 @@ from wam.errors import WamError, suggestion
 from wam.grid.andes_system import System
 from wam.grid.findings import Findings
 from wam.grid.inventory import INFINITE_INERTIA
+from wam.grid.own_events import EVENT_MODELS
 from wam.grid.records import Records, Row, setting, wam_settings
 
 LOAD_MODELS = {"impedance": "z", "current": "i", "power": "{}"}
@@ -14,6 +15,8 @@ _SYSTEM_KEYS = ("mva", "freq")
 _SHORTEST_FILTER = 0.005
 _NO_LIMIT = 999
 _FEEDBACK_GAINS = {"TF": ("KF",), "TF1": ("KF", "KF1")}
+_NETWORK_ESSENTIALS = {"x", "p0"}
+"""A network's other values, such as a line's tap, are left out as a matter of course."""
 _HARMLESS = ("Vn", "Vn1", "Vn2", "v0", "Vref1", "x", "Vdcn", "Vdcn1", "Vdcn2", "Idcn")
 """Bases, first guesses and the like, whose zero means "not given"."""
 
@@ -38,19 +41,38 @@ def prepare(
             cure = f"Replace each lost model by one that ANDES has. {suggestion(name, catalogue.models)}"
             for label in labels:
                 findings.lose(f"ANDES has no {name}, so these are lost", label, cure)
-        elif model.group in ("TimedEvent", "DataSeries"):
-            for row, label in zip(rows, labels, strict=True):
-                if row.get("u", 1):
-                    findings.add("switched off", "The case's own timed events", f"{name} {label}")
-        elif model.group not in ("Information", "OutputSelect"):
+        elif name not in EVENT_MODELS and model.group not in ("Information", "OutputSelect"):
             devices = prepared.setdefault(model.class_name, [])
             for row, label in zip(rows, labels, strict=True):
                 device = _known_values(model, row, label, findings, source)
                 if hertz and "fn" in model.params and model.group == "SynGen":
                     device.setdefault("fn", hertz)
+                if model.group == "FreqMeasurement" and hertz and device.get("fn", hertz) != hertz:
+                    device["fn"] = hertz
+                    findings.add("changed", f"Frequency meters are given the system's {hertz:g} Hz", label)
                 _settle_values(model, device, label, findings)
                 devices.append(device)
     return prepared
+
+
+def report_blanks(records: Records, catalogue: System, findings: Findings) -> None:
+    """ANDES would silently put its default in a cell that is empty where others in its column are filled."""
+    for name, rows in records.items():
+        model = catalogue.models.get(name)
+        if model is None or name in EVENT_MODELS:
+            continue
+        filled = {key.lower() for row in rows for key in row} | ({"m"} if model.group == "SynGen" else set())
+        for number, row in enumerate(rows, 1):
+            blank = filled - {key.lower() for key in row} - {"u"}
+            blank &= _NETWORK_ESSENTIALS if model.flags.pflow else filled
+            for key, parameter in model.num_params.items() if blank and row.get("u", 1) else ():
+                if key.lower() in blank and isinstance(parameter.default, int | float):
+                    what = f"{name} has no value for {key}, which becomes {parameter.default:g}"
+                    label = row.get("idx", f"row {number}")
+                    if not parameter.default or (key in _HARMLESS and not model.flags.pflow):
+                        findings.add("changed", what, label)
+                    else:
+                        findings.add("changed", what, label, "dropped-models", "Fill in the empty values.")
 
 
 def describe_load_model(records: Records) -> str:
@@ -84,6 +106,13 @@ def _settings(
             kept[section, key] = _number(value, f"{source}: the setting {section}.{key}")
         else:
             findings.add("switched off", "The case's settings for ANDES's own routines", section)
+    ratings = [row.get("fn") for name in catalogue.SynGen.models for row in records.get(name, ())]
+    if (
+        ratings
+        and ratings[0] not in (None, catalogue.config.freq)
+        and ratings.count(ratings[0]) == len(ratings)
+    ):
+        kept.setdefault(("System", "freq"), _number(ratings[0], f"{source}: the machines' fn"))
     chosen = [name.strip().lower() for name in load_model.split(",")] if load_model is not None else []
     if len(chosen) > 2 or any(name not in LOAD_MODELS for name in chosen):
         raise WamError(

@@ -1,6 +1,7 @@
 """A case's files as records, whatever their format."""
 
 import math
+import re
 import warnings
 import zipfile
 from pathlib import Path
@@ -43,12 +44,19 @@ def _read_workbook(path: Path) -> Records:
                 sheet.reset_dimensions()
                 rows = (row for row in sheet.values if any(cell is not None for cell in row))
                 header = [str(name or "").strip() for name in next(rows, ())]
-                records[sheet.title.strip()] = [dict(zip(header, row, strict=False)) for row in rows]
+                records[sheet.title.strip()] = [
+                    dict(zip(header, map(_whole, row), strict=False)) for row in rows
+                ]
     except (zipfile.BadZipFile, KeyError, ValueError, SyntaxError) as error:
         raise WamError(f"{path}: not an Excel workbook that can be read ({error}).") from error
     if "Bus" not in records:
         raise WamError(f"{path}: not a case in ANDES's Excel format, since it has no 'Bus' sheet.")
     return records
+
+
+def _whole(cell: Any) -> Any:
+    """A spreadsheet shows no difference between bus 7 and bus "7"."""
+    return int(cell) if isinstance(cell, str) and re.fullmatch(r"\s*(0|[1-9][0-9]{0,14})\s*", cell) else cell
 
 
 def _filled(row: dict[str, Any]) -> dict[str, Any]:

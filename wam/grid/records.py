@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from wam.errors import WamError
+from wam.errors import WamError, suggestion
 from wam.files import PathLike, existing_file
 from wam.resources import bundled
 
@@ -29,7 +29,11 @@ def check_size(buses: int, source: str) -> None:
 def case_file(case: PathLike) -> Path:
     """The file behind a bundled case's name, or behind a path."""
     name = str(case).lower()
-    return bundled("grid_models", f"{name}.json") if name in BUNDLED_CASES else existing_file(case)
+    if name in BUNDLED_CASES:
+        return bundled("grid_models", f"{name}.json")
+    if name.isalnum() and not Path(case).exists():
+        raise WamError(f"{case}: no such file or bundled case. {suggestion(name, BUNDLED_CASES)}")
+    return existing_file(case)
 
 
 def read_records(path: Path) -> Records:

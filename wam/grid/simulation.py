@@ -1,5 +1,6 @@
 """Runs an experiment on a case, with either engine."""
 
+import math
 import time
 import zlib
 from collections.abc import Sequence
@@ -25,6 +26,8 @@ _STRETCH_SECONDS = 0.2
 _STRETCH_VALUES = 2**17
 """Keeps a stretch's arrays near 1 MB."""
 _NOISE_STREAM = 2
+_LEAST_STEPS_IN_SWING = 10
+"""With these the trapezoid rule slows a swing by 3%."""
 
 
 def simulate(case: Case, experiment: Experiment, progress: Progress = silent) -> Recording:
@@ -37,6 +40,7 @@ class Simulation:
     def __init__(self, case: Case, experiment: Experiment) -> None:
         self._case, self._experiment = case, experiment
         self._waived = case.require_trust(experiment.allow)
+        _check_step(case, experiment)
         devices = Devices(case)
         probed = probed_units(experiment, devices)
         self._meters = plan_meters(experiment, devices, bool(probed))
@@ -124,6 +128,16 @@ class Simulation:
             progress(label, done, last)
             pace = _STRETCH_SECONDS / (time.perf_counter() - began + 1e-9)
             count = max(1, min(int(count * min(pace, 16)), most))
+
+
+def _check_step(case: Case, experiment: Experiment) -> None:
+    """The trapezoid rule stays stable at any step, so nothing else would show that one is too long."""
+    hertz = max((mode.frequency_hz for mode in case.modes), default=1.0)
+    if experiment.fitted_step * hertz * _LEAST_STEPS_IN_SWING > 1:
+        raise WamError(
+            f"step: {experiment.fitted_step:.3g} s is too long to follow {case.name}'s swings at {hertz:.2f} Hz. "
+            f"Use at most {math.floor(1000 / (hertz * _LEAST_STEPS_IN_SWING)) / 1000:g} s."
+        )
 
 
 def _add_noise(column: Floats, name: str, experiment: Experiment) -> None:

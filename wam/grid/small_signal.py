@@ -141,7 +141,8 @@ class _Pencil:
     def _inverse(self, shift: complex) -> Any:
         """(J - σE)⁻¹ E on the states."""
         shifted = (self.jacobian - shift * scipy.sparse.diags_array(self.mass)).tocsc()
-        factors, mass = scipy.sparse.linalg.splu(shifted), self.mass[self.rows, None]
+        # A grid's factors have no dense blocks, and SuperLU's padding for them doubles the work.
+        factors, mass = scipy.sparse.linalg.splu(shifted, relax=1, panel_size=1), self.mass[self.rows, None]
 
         def solve(columns: Any, trans: str) -> Any:
             whole = np.zeros((len(self.mass), columns.shape[1]), dtype=shifted.dtype)

@@ -12,8 +12,6 @@ from wam.progress import Progress
 
 _LOAD_SIZES = {"ZIP": ("pp0", "pi0", "pz0", "qp0", "qi0", "qz0"), "FLoad": ("pv0", "qv0")}
 """The dynamic loads that take a PQ's place, and what their power is proportional to."""
-_METER_HZ = 60.0
-"""ANDES's default. A controller may share our frequency meter, and must read what it would have read."""
 
 
 class Place(NamedTuple):
@@ -134,8 +132,7 @@ class Wiring:
             case "voltage" | "phase":
                 return Reading(self._place("Bus", "v" if measure.kind == "voltage" else "a", device))
             case "frequency":
-                scale = _METER_HZ / float(self.system.config.freq)
-                return Reading(self._place("BusFreq", "WO_y", _instrument(device)), scale)
+                return Reading(self._place("BusFreq", "WO_y", _instrument(device)))
             case end:
                 balance = {"p_from": "a1", "q_from": "v1", "p_to": "a2", "q_to": "v2"}[end]
                 return Reading(self._place("Line", balance, device), mva, of_equation=True)
@@ -151,6 +148,6 @@ def _with_instruments(records: Records, controls: Sequence[Control], measures: S
     metered = dict.fromkeys(measure.device for measure in measures if measure.kind == "frequency")
     added = {
         "Fault": [{"idx": _instrument(bus), "bus": bus, "xf": 1.0, "tf": -1.0} for bus in faulted],
-        "BusFreq": [{"idx": _instrument(bus), "bus": bus, "fn": _METER_HZ} for bus in metered],
+        "BusFreq": [{"idx": _instrument(bus), "bus": bus} for bus in metered],
     }
     return records | {model: [*records.get(model, ()), *rows] for model, rows in added.items() if rows}

@@ -24,8 +24,7 @@ class Devices:
 
     def __init__(self, case: Case) -> None:
         self.case = case
-        live = set(case.buses)
-        self.lines = [b for b in case.branches if b.in_service and b.from_bus in live and b.to_bus in live]
+        self.lines = [branch for branch in case.branches if branch.in_service]
         self._units = {_key(unit.name): unit for unit in case.units}
         self._buses = {_key(bus): bus for bus in case.buses}
 

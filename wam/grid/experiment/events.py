@@ -16,6 +16,8 @@ _RAMP_RATIO = 1.4
 heads there whenever the true voltage more than doubles."""
 _WEAKEST_FAULT = 0.25
 """The first stage's admittance in pu."""
+_LOAD_STAGE = 0.25
+"""A large load step comes in stages too, each about this share of the load."""
 
 _NUMBER = r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)"
 _WHERE_AND_WHEN = rf"(.+?)\s*@\s*{_NUMBER}\s*s?"
@@ -116,11 +118,15 @@ def _load_steps(experiment: Experiment, devices: Devices) -> Iterator[Switching]
         mw = sum(load.mw for load in loads)
         if unit != "%" and not mw:
             raise WamError(f"{event.place}: the load at bus {bus} draws no MW. Give the step in %.")
-        changes[bus] = changes.get(bus, 0.0) + float(sign + size) / (100 if unit == "%" else mw)
+        before = changes.get(bus, 0.0)
+        changes[bus] = before + float(sign + size) / (100 if unit == "%" else mw)
         if not -1 - 1e-9 <= changes[bus] < math.inf:
             raise WamError(f"{event.place}: bus {bus} has only {mw:.6g} MW of load. Make the step smaller.")
-        for load in loads:
-            yield Switching(event.position, Control("load", load.idx), changes[bus])
+        rise = changes[bus] - before
+        count = max(1, math.ceil(min(abs(rise), 2) / _LOAD_STAGE))
+        for left in range(count - 1, -1, -1):
+            for load in loads:
+                yield Switching(event.position, Control("load", load.idx), changes[bus] - rise * left / count)
 
 
 def _faults(experiment: Experiment, devices: Devices) -> Iterator[Switching]:

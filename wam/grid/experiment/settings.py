@@ -61,6 +61,8 @@ class Experiment:
         for name in ("probed", "record", "trips", "faults", "load_steps", "allow"):
             given = getattr(self, name) or ()
             texts = [given] if isinstance(given, str) else given
+            if name in ("probed", "allow"):
+                texts = [part for text in texts for part in str(text).split(",")]
             object.__setattr__(self, name, tuple(str(text).strip() for text in texts))
         for name, known in (("signal", SIGNALS), ("engine", ENGINES)):
             if (choice := getattr(self, name)) is not None:

@@ -71,9 +71,10 @@ class Watch:
         if solved < len(stretch.spans):
             when = f"{stretch.ends[solved]:.2f} s"
             cause = self.waived[0] if self.waived else "The voltage collapses, or the step is too long."
+            stiff_loads = "current" in self._case.load_model or "power" in self._case.load_model
             raise WamError(
-                f"{self._case.name}: the equations have no solution at {when}. {cause} "
-                f"{self._cure()}, or try --step {self._experiment.fitted_step / 5:.2g}."
+                f"{self._case.name}: the equations have no solution at {when}. {cause} {self._cure()}, or try "
+                f"{'--load-model impedance or ' if stiff_loads else ''}--step {self._experiment.fitted_step / 5:.2g}."
             )
 
     def _first_loss(self, stretch: Stretch, swings: Floats) -> tuple[int, int] | None:
@@ -109,7 +110,7 @@ class Watch:
     def _cure(self) -> str:
         experiment = self._experiment
         cures = {
-            "shorten the fault": experiment.faults,
+            "shorten the fault or raise its reactance": experiment.faults,
             "trip less": experiment.trips,
             "make the load step smaller": experiment.load_steps,
             "lower the ambient noise": experiment.ambient,

@@ -11,8 +11,8 @@ from wam.grid.psse.raw import unit_name
 from wam.grid.psse.text import Record, read_lines
 from wam.grid.records import Records, Row, setting
 
-_EVENTS = ("TOGGLE", "TOGGLER", "FAULT")
-"""ANDES's additions to the format."""
+_EVENTS = {"TOGGLE": "model dev t", "TOGGLER": "model dev t", "FAULT": "bus tf tc xf rf"}
+"""ANDES's additions to the format, and their fields."""
 _USE_KNOWN = "Replace each lost model by one that docs/grid.md lists."
 _MATCH_FILES = "Check that the dyr file belongs to the raw file."
 
@@ -72,9 +72,8 @@ class _Dynamics:
         for record in records:
             name = f"{record.text(0)}_{record.text(2).upper()}"
             if model in _EVENTS:
-                self.findings.add(
-                    "switched off", "The case's own timed events", f"{model} (line {record.line})"
-                )
+                event = dict(zip(_EVENTS[model].split(), record.fields[:1] + record.fields[2:], strict=False))
+                self.records.setdefault(model.title(), []).append(event | {"idx": f"(line {record.line})"})
             elif name not in self.idle:
                 known_as = f"user model {record.text(3)}" if model.startswith("USR") else model
                 self.findings.lose(f"wam has no {known_as}, so it is lost from", name, _USE_KNOWN)
@@ -158,9 +157,11 @@ class _Dynamics:
 
 
 def _to_system_base(model: str, row: Row, ratio: float) -> None:
-    """ANDES converts only some of the renewable models' values from the unit's base."""
+    """ANDES converts only some of these models' values from the unit's base."""
     grow, shrink = "", ""
-    if model == "REGCA1":
+    if model == "IEEEVC":
+        shrink = "rc xc"
+    elif model == "REGCA1":
         grow = "Rrpwr Lvpl1 Khv"
     elif model in ("REECA1", "REECB1"):
         grow, shrink = "Kqv Iqh1 Iql1 Iqfrz Kvp Kvi", "Kqp Kqi"
