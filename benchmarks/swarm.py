@@ -1,9 +1,9 @@
 """The swarm beside pyswarms with NumPy, on one core: `python benchmarks/swarm.py`.
 
 Both train the 8-15-4 network with 30 particles on the same synthetic samples. The peer's fitness is
-vectorised over the particles, and over the samples wherever the context allows. It is timed in float32 and in
-float64, and the faster counts. Time is proportional to the iterations, so the default is a tenth of the
-paper's 200.
+vectorised over the particles, and over the samples wherever the context allows. It is timed in float64, NumPy's
+default, and in float32, which wam uses. Time is proportional to the iterations, so the default is a tenth of
+the paper's 200. The share of BLAS counts only the particles' matrix products: no tanh and no idle lane.
 """
 
 import argparse
@@ -76,7 +76,7 @@ def fly_wam(shape, run, start, iterations):
         minimise(fitness, start, iterations=iterations - 1, speed_limit=SPEED_LIMIT, infusion=True, rng=rng)
 
 
-def seconds(job, repeats=2):
+def seconds(job, repeats=3):
     times = []
     for _ in range(repeats):
         began = time.process_time()
@@ -100,9 +100,11 @@ def main():
     rng = np.random.default_rng(0)
     run = rng.normal(0, 0.25, (asked.samples + 1, 8))
     square = rng.random((2000, 2000), np.float32)
-    peak = 2 * len(square) ** 3 / seconds(lambda: square @ square, repeats=3)
+    peak = 2 * len(square) ** 3 / seconds(lambda: square @ square)
     print(f"{asked.samples} samples, {asked.iterations} iterations; float32 BLAS: {peak / 1e9:.0f} GFLOP/s")
-    print("context  pyswarms float64  pyswarms float32       wam  speed-up  share of BLAS")
+    print(
+        "context  pyswarms float64  pyswarms float32       wam  beside float64  beside float32  share of BLAS"
+    )
     for context in ("carry", "reset"):
         shape = Architecture(8, 15, 4, carry=context == "carry")
         start = rng.uniform(-0.1, 0.1, (PARTICLES, shape.weight_count))
@@ -115,7 +117,7 @@ def main():
         ours = seconds(partial(fly_wam, *job))
         share = 2 * multiply_adds(shape) * PARTICLES * asked.samples * asked.iterations / ours / peak
         times = f"{double:14.2f} s  {single:14.2f} s  {ours:6.3f} s"
-        print(f"{context:7}  {times}  {min(double, single) / ours:7.1f}x  {share:13.0%}")
+        print(f"{context:7}  {times}  {double / ours:13.1f}x  {single / ours:13.1f}x  {share:13.0%}")
 
 
 if __name__ == "__main__":
