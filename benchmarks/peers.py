@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 from wam.files import whole_file
 from wam.resources import cache_folder
 
+SOURCE = Path(__file__).read_bytes()
 WARMUP = 50
 """Rows that a peer reads before it is fitted, scored or run free."""
 WORTH_A_MOVE = 0.99
@@ -65,15 +66,15 @@ class Arx:
 
 
 class Nvar(Arx):
-    """Lags, with the products of the newest `squared` and `cubed` of them, which may be whitened first."""
+    """Lags, with the products of the newest `squared` and `cubed` of them, or of their principal components."""
 
-    def __init__(self, run, outputs, lags, squared, cubed, whiten):
+    def __init__(self, run, outputs, lags, squared, cubed, rotate):
         self.lags, width = max(lags, squared), run.shape[1]
         self.terms = []
         for degree, count in ((2, squared * width), (3, cubed * width)):
             if count:
-                power, axes = np.linalg.eigh(np.cov(lagged(run, count // width).T))
-                basis = axes / np.sqrt(power + whiten) if whiten else np.eye(count)
+                _, axes = np.linalg.eigh(np.cov(lagged(run, count // width).T))
+                basis = axes if rotate else np.eye(count)
                 factors = np.array(list(combinations_with_replacement(range(count), degree))).T
                 self.terms.append((basis, factors))
         self.linear = 1 + self.lags * width
@@ -174,27 +175,29 @@ PEERS = {
     "NVAR": (
         Nvar,
         {
-            "product_ridge": (1e-3, (*RIDGES, 10.0)),
+            "product_ridge": (0.1, (*RIDGES[:-2], 0.03, 0.1, 0.3, 1.0)),
             "ridge": (1e-7, RIDGES),
-            "whiten": (1e-2, (0, 1.0, 1e-1, 1e-2, 1e-3, 1e-4)),
-            "squared": (4, (1, 2, 3, 4, 5, 6, 8)),
-            "cubed": (1, (0, 1, 2)),
-            "lags": (12, LAGS),
+            "rotate": (True, (False, True)),
+            "squared": (6, (1, 2, 3, 4, 6, 8, 10)),
+            "cubed": (2, (0, 1, 2)),
+            "lags": (20, LAGS),
         },
     ),
     "ESN": (
         EchoState,
         {
-            "ridge": (1e-8, RIDGES),
-            "scaling": (0.03, (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)),
-            "radius": (0.8, (0.4, 0.6, 0.8, 0.9, 1.0, 1.2)),
+            "ridge": (1e-10, RIDGES),
+            "scaling": (0.01, (0.001, 0.003, 0.01, 0.03, 0.1, 0.3)),
+            "radius": (0.6, (0.2, 0.4, 0.6, 0.8, 0.9, 1.0, 1.2)),
             "bias": (0.5, (0.0, 0.2, 0.5, 1.0, 2.0)),
             "leak": (1.0, (0.3, 0.5, 0.7, 1.0)),
-            "lags": (12, (1, 12, 24)),
-            "units": (500, (250, 500, 1000, 2000)),
+            "lags": (24, (1, 12, 24, 40)),
+            "units": (1000, (1000,)),
         },
     ),
 }
+LARGER = {"NVAR": {"cubed": (0, 1, 2, 3)}, "ESN": {"units": (500, 1000, 2000, 4000)}}
+"""Sizes too slow to search with. They are tried last, and only the ridges move with them."""
 ADAPTING = {
     "prior": (1e-2, (1e-6, 1e-5, 1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 0.1, 0.3, 1.0)),
     "forgetting": (0.999, (0.98, 0.99, 0.995, 0.998, 0.999, 0.9997, 1.0)),
@@ -211,7 +214,7 @@ def climb(error, ladders, start=None):
         try:
             with np.errstate(all="ignore"):
                 return np.nan_to_num(error(**dict(zip(ladders, values, strict=True))), nan=np.inf)
-        except np.linalg.LinAlgError:  # Too little ridge, or a Kalman filter with no steady state.
+        except ValueError:  # Too little ridge, too few rows, or a Kalman filter with no steady state.
             return np.inf
 
     best, before = start or {name: first for name, (first, _) in ladders.items()}, None
@@ -233,7 +236,7 @@ class Fitter:
     def __init__(self, kind, training, test, outputs):
         self.kind, self.training, self.test, self.outputs = kind, training, test, outputs
         self.limit = 1.5 * np.abs(training[:, -outputs:]).max(axis=0)
-        self.built, self.moments = lru_cache(3)(self._built), lru_cache(32)(self._moments)
+        self.built, self.moments = lru_cache(3)(self._built), lru_cache(16)(self._moments)
 
     def _built(self, **structure):
         peer = self.kind(self.training, self.outputs, **structure)
@@ -299,6 +302,10 @@ def tuned(name, training, test, outputs, horizons):
         found = [climb(partial(error, steps, direct), ladders, start) for direct in ways]
         direct = bool(np.argmin([score for score, _ in found]))
         start, settings = found[0][1], found[direct][1]
+        ridges = {key: ladder for key, (_, ladder) in ladders.items() if key.endswith("ridge")}
+        free = ridges | LARGER.get(name, {})
+        last = {key: (value, free.get(key, (value,))) for key, value in settings.items()}
+        _, settings = climb(partial(error, steps, direct), last)
         yield settings | {"direct": direct}, final.predict(steps, direct, **settings)
 
 
@@ -357,7 +364,7 @@ def predictions(name, training, test, outputs, horizons, rehearsal=None):
     `name` is one of `PEERS`, or "adapting ARX". A horizon is a number of steps, or None for a free run.
     """
     runs = [run for run in (training, test, rehearsal) if run is not None]
-    key = hashlib.sha256(Path(__file__).read_bytes() + repr((name, outputs, horizons)).encode())
+    key = hashlib.sha256(SOURCE + repr((name, outputs, horizons)).encode())
     for run in runs:
         key.update(repr(run.shape).encode() + run.tobytes())
     path = cache_folder() / "peers" / f"{key.hexdigest()}.npz"
@@ -367,7 +374,6 @@ def predictions(name, training, test, outputs, horizons, rehearsal=None):
         tune = tuned_adapting if name == "adapting ARX" else partial(tuned, name)
         with threadpool_limits(1):
             settings, values = zip(*tune(training, test, outputs, horizons, *rehearsals), strict=True)
-        path.parent.mkdir(parents=True, exist_ok=True)
         with whole_file(path) as target, target.open("wb") as file:
             np.savez(file, settings=json.dumps(settings), values=values * scale[-outputs:] + mean[-outputs:])
     with np.load(path) as kept:

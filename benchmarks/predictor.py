@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import peers
+from agreement import load
 
 import wam
 from wam.identify.paper import benchmark_plant
@@ -174,8 +175,9 @@ def live():
 
 def ieee39():
     """IEEE 39 (ten machines), 600 s at 30 Hz."""
+    case = load("ieee39/ieee39_full.xlsx")
     training, test = (
-        wam.simulate("ieee39/ieee39_full.xlsx", rate=30, duration=duration, seed=seed)
+        wam.simulate(case, rate=30, duration=duration, seed=seed)
         for duration, seed in ((TRAINING_SECONDS, 120), (TEST_SECONDS, 121))
     )
     horizons = HORIZONS | {"1 s ahead": 30}
