@@ -25,3 +25,8 @@ def jit(**options: Any) -> Callable[[_Function], _Function]:
             numba.config.CACHE_DIR = theirs
 
     return decorate
+
+
+def default_threads() -> int:
+    """The cores that this process may use, or NUMBA_NUM_THREADS."""
+    return int(numba.config.NUMBA_NUM_THREADS)

@@ -2,17 +2,21 @@
 
 from wam.identify.evaluation import Evaluation, Score, evaluate
 from wam.identify.predictor import Predictor
-from wam.identify.settings import METHODS, Settings
+from wam.identify.refined.model import RefinedModel
+from wam.identify.settings import SWARMS, Settings
 from wam.identify.swarm_model import SwarmModel
-from wam.identify.training import load_model, train
+from wam.identify.training import METHODS, check_settings, load_model, train
 
 __all__ = [
     "METHODS",
+    "SWARMS",
     "Evaluation",
     "Predictor",
+    "RefinedModel",
     "Score",
     "Settings",
     "SwarmModel",
+    "check_settings",
     "evaluate",
     "load_model",
     "train",

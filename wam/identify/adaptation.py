@@ -46,6 +46,12 @@ class Learner(NamedTuple):
             np.zeros((4, features)),
         )
 
+    @staticmethod
+    def idle(model: Dynamics) -> "Learner":
+        """One that keeps the trained weights."""
+        stack, table = np.zeros((0, 0, 0)), np.zeros((0, 0))
+        return Learner(model.weights, stack, stack, table, table, table)
+
 
 @dataclass(frozen=True, eq=False)
 class Adapting:
@@ -58,7 +64,7 @@ class Adapting:
         return self.model.warmup
 
     def forecast(self, run: Floats, steps: int) -> Floats:
-        model, outputs = self.model, len(self.model.weights)
+        model, outputs = self.model.unleashed(), len(self.model.weights)
         predicted = np.empty((len(run) - self.warmup - steps + 1, outputs))
         work = (model.new_memory(), model.new_memory(), model.new_scratch(), np.empty((steps, outputs)))
         _forecast(model, Learner.of(model), np.array(run, order="C"), self.warmup, predicted, *work)
@@ -97,7 +103,9 @@ def learn(model: Dynamics, learner: Learner, features: Floats, measured: Floats)
     for c in range(len(candidates)):
         multiply(candidates[c], features, predicted)
         for output in range(len(measured)):
-            scores[c, output] += ((measured[output] - predicted[output]) ** 2 - scores[c, output]) / _SCORE_MEMORY
+            scores[c, output] += (
+                (measured[output] - predicted[output]) ** 2 - scores[c, output]
+            ) / _SCORE_MEMORY
         if c == len(_TRUST):
             break
         covariance = learner.covariances[c]

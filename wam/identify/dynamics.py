@@ -11,6 +11,8 @@ from wam.arrays import Floats
 from wam.compiled import jit
 from wam.identify.lanes import Singles
 
+_LARGEST_POLE = 0.99999
+
 inner = jit(_nrt=False, fastmath={"reassoc", "contract"})
 
 
@@ -30,16 +32,36 @@ class Dynamics(NamedTuple):
     window: int
     taps: int
     first: Singles
-    """What is read, and a constant, by the hidden units of all the networks."""
+    """What is read, and a constant, by the hidden units of all the networks and then by any gates."""
     recurrent: Singles
     """Hidden units of all the networks by the hidden units of one."""
     last: Singles
     """Taps and outputs by the hidden units of all the networks."""
+    anchor: Floats
+    leash: Floats
+    """No output strays further than this from that of the stable linear weights `anchor`, so none diverges."""
 
     @staticmethod
     def linear(lags: int, inputs: int, weights: Floats, whitener: Floats) -> "Dynamics":
         nothing = np.zeros((0, 0), np.float32)
-        return Dynamics(lags, inputs, np.array(weights), np.array(whitener), 0, 0, nothing, nothing, nothing)
+        no_networks, no_anchor = (0, 0, nothing, nothing, nothing), (np.zeros((0, 0)), np.zeros(0))
+        return Dynamics(lags, inputs, np.array(weights), np.array(whitener), *no_networks, *no_anchor)
+
+    def unleashed(self) -> "Dynamics":
+        return self._replace(anchor=np.zeros((0, 0)), leash=np.zeros(0))
+
+    def stable_weights(self) -> Floats:
+        """A linear model's weights, with its poles drawn inside the unit circle if any lies outside."""
+        outputs = len(self.weights)
+        channels = self.inputs + outputs
+        weights = self.weights.copy()
+        past = weights[:, : self.lags * channels].reshape(outputs, self.lags, channels)[:, :, self.inputs :]
+        companion = np.eye(self.lags * outputs, k=outputs)
+        companion[-outputs:] = past.reshape(outputs, -1)
+        shrink = min(1.0, _LARGEST_POLE / max(np.abs(np.linalg.eigvals(companion)).max(), 1e-9))
+        for age in range(1, self.lags + 1):
+            weights[:, (self.lags - age) * channels + self.inputs :][:, :outputs] *= shrink**age
+        return weights
 
     @property
     def warmup(self) -> int:
@@ -56,7 +78,12 @@ class Dynamics(NamedTuple):
     def forecast(self, run: Floats, steps: int, stride: int = 1) -> Floats:
         starts = range(self.warmup, len(run) - steps + 1, stride)
         predicted = np.empty((len(starts), len(self.weights)))
-        work = (self.new_memory(), self.new_memory(), self.new_scratch(), np.empty((steps, len(self.weights))))
+        work = (
+            self.new_memory(),
+            self.new_memory(),
+            self.new_scratch(),
+            np.empty((steps, len(self.weights))),
+        )
         _forecast(self, np.array(run, order="C"), self.warmup, stride, predicted, *work)
         return predicted
 
@@ -97,10 +124,16 @@ def _read(model: Dynamics, memory: Floats, scratch: Singles, rows: Floats) -> No
 
 @inner
 def predict_from(
-    model: Dynamics, weights: Floats, memory: Floats, trial: Floats, scratch: Singles, rows: Floats, path: Floats
+    model: Dynamics,
+    weights: Floats,
+    memory: Floats,
+    trial: Floats,
+    scratch: Singles,
+    rows: Floats,
+    path: Floats,
 ) -> None:
     """Fill `path` from the row just sensed, which is the first of `rows`, leaving the memory as it is."""
-    multiply(weights, memory, path[0])
+    read_out(model, weights, memory, path[0])
     if len(path) > 1:
         copy(memory, trial)
         remember(model, trial, path[0])
@@ -114,7 +147,7 @@ def look_ahead(
     """Fill `path` from the inputs of `rows`, taking each prediction for a measurement."""
     for row in range(len(path)):
         sense(model, memory, scratch, rows[row])
-        multiply(weights, memory, path[row])
+        read_out(model, weights, memory, path[row])
         remember(model, memory, path[row])
 
 
@@ -130,14 +163,17 @@ def sense(model: Dynamics, memory: Floats, scratch: Singles, sample: Floats) -> 
         return
     read, drive, early, late = scratch[0], scratch[1], scratch[2], scratch[3]
     units, hidden = model.recurrent.shape
+    gates = drive[units : model.first.shape[1]]
     copy(memory[said - len(model.first) : said], read)
-    _combine(model.first, read, drive[:units])
+    _combine(model.first, read, drive[: model.first.shape[1]])
     for unit in range(units):
         early[unit] = _tanh(drive[unit])
     for start in range(0, units, hidden):
         _combine(model.recurrent[start : start + hidden], early[start:], late[start : start + hidden])
     for unit in range(units):
         late[unit] = _tanh(drive[unit] + late[unit])
+    for unit in range(len(gates)):
+        late[unit] *= gates[unit]
     block = model.taps * outputs
     _shift(memory[said:], block)
     for entry in range(block):
@@ -153,6 +189,16 @@ def remember(model: Dynamics, memory: Floats, outputs: Floats) -> None:
     end = model.lags * (model.inputs + len(outputs))
     _shift(memory[: end + model.inputs], model.inputs + len(outputs))
     copy(outputs, memory[end - len(outputs) :])
+
+
+@inner
+def read_out(model: Dynamics, weights: Floats, memory: Floats, outputs: Floats) -> None:
+    multiply(weights, memory, outputs)
+    for output in range(len(model.anchor)):
+        anchor, leash = 0.0, model.leash[output]
+        for column in range(model.anchor.shape[1]):
+            anchor += model.anchor[output, column] * memory[column]
+        outputs[output] = min(max(outputs[output], anchor - leash), anchor + leash)
 
 
 @inner

@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from wam.arrays import Floats, frozen
 from wam.errors import WamError
-from wam.identify.settings import METHODS, Settings
+from wam.identify.settings import SWARMS, Settings
 from wam.identify.swarm_model import SwarmModel
 from wam.identify.training import TrainingSet
 from wam.progress import Progress, silent
@@ -83,14 +83,14 @@ class Experiment:
     name: str
     outputs: tuple[str, ...]
     mse: Floats
-    """On the test record, by seed, method (as in `METHODS`), step and output."""
+    """On the test record, by seed, method (as in `SWARMS`), step and output."""
     models: tuple[tuple[SwarmModel, ...], ...]
     """By seed and method."""
     test: Recording
 
     def median_mse(self, method: str = "pso-qi", step: int = 2) -> float:
         """The median over the seeds of the MSE averaged over the outputs."""
-        return float(np.median(self.mse[:, METHODS.index(method), step - 1].mean(axis=1)))
+        return float(np.median(self.mse[:, SWARMS.index(method), step - 1].mean(axis=1)))
 
     @property
     def median_seed(self) -> int:
@@ -104,7 +104,7 @@ class Experiment:
     def rows(self) -> list[Row]:
         quartiles = np.quantile(self.mse, [0.5, 0.25, 0.75], axis=0)
         rows = []
-        for (o, output), (m, method), step in product(enumerate(self.outputs), enumerate(METHODS), (1, 2)):
+        for (o, output), (m, method), step in product(enumerate(self.outputs), enumerate(SWARMS), (1, 2)):
             median, lower, upper = quartiles[:, m, step - 1, o].tolist()
             rows.append(
                 Row(self.name, output, method, step, median, lower, upper, TABLE_1[output][m][step - 1])
@@ -214,7 +214,7 @@ def _check(seeds: int) -> None:
 
 
 def _both_methods(data: TrainingSet, settings: Settings, seed: int) -> tuple[SwarmModel, ...]:
-    return tuple(data.fit(replace(settings, method=method, seed=seed)) for method in METHODS)
+    return tuple(data.fit(replace(settings, method=method, seed=seed)) for method in SWARMS)
 
 
 def _test_mse(models: Sequence[Sequence[SwarmModel]], test: Recording, unit: Floats) -> Floats:

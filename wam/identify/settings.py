@@ -10,10 +10,10 @@ from wam.errors import WamError, listing, suggestion
 from wam.identify.signals import Scaling, Signals
 from wam.identify.srn import Architecture
 
-METHODS = ("pso", "pso-qi")
+SWARMS = ("pso", "pso-qi")
 
 _CHOICES = {
-    "method": METHODS,
+    "method": SWARMS,
     "context": ("carry", "reset"),
     "scaling": ("deviation", "peak"),
     "bias": (False, True),

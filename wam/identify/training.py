@@ -8,6 +8,7 @@ from typing import Any, Self
 from threadpoolctl import threadpool_limits
 
 from wam.arrays import Floats
+from wam.compiled import default_threads
 from wam.errors import WamError, listing
 from wam.files import PathLike
 from wam.identify.band import calibrate
@@ -15,7 +16,9 @@ from wam.identify.baselines import Arx, tune_arx
 from wam.identify.forecaster import scored_horizons
 from wam.identify.model_file import read_model
 from wam.identify.predictor import Predictor
-from wam.identify.settings import METHODS, Settings
+from wam.identify.refined.model import RefinedModel
+from wam.identify.refined.search import search
+from wam.identify.settings import SWARMS, Settings
 from wam.identify.signals import Signals
 from wam.identify.swarm_model import SwarmModel
 from wam.identify.two_step import learn
@@ -26,7 +29,8 @@ FEWEST_SAMPLES = 50
 MOST_CHANNELS = 1000
 
 _FEWEST_PREDICTIONS_IN_A_RUN = 4
-_KINDS: Mapping[str, type[Predictor]] = dict.fromkeys(METHODS, SwarmModel)
+_KINDS: Mapping[str, type[Predictor]] = {"refined": RefinedModel, **dict.fromkeys(SWARMS, SwarmModel)}
+METHODS = tuple(_KINDS)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,24 +72,48 @@ class TrainingSet:
         widths = calibrate(steps[-1].network, self.runs, self.signals.steps_per_second)
         return SwarmModel(self.signals, self.arx, self.case_hash, widths, settings, steps)
 
+    def refine(self, seed: int, threads: int | None = None, progress: Progress = silent) -> RefinedModel:
+        found = search(self.runs, self.signals, self.arx, seed, threads or default_threads(), progress)
+        shared = (self.signals, self.arx, self.case_hash, found.widths)
+        return RefinedModel(*shared, found.forecaster, found.design, found.trials, seed)
+
+
+def check_settings(method: str = "refined", **settings: Any) -> Settings:
+    """The settings, if the method takes them. The refined method has a use only for the seed."""
+    if method not in METHODS:
+        raise WamError(f"method cannot be '{method}'. Choose from: {listing(METHODS)}.")
+    if method in SWARMS:
+        return Settings.named(method=method, **settings)
+    chosen = Settings.named(**settings)
+    if idle := [name for name in settings if name != "seed"]:
+        raise WamError(
+            f"{idle[0]} is a setting of the swarms, and the refined method chooses its own. "
+            "Leave it out, or ask for the method pso-qi or pso."
+        )
+    return chosen
+
 
 def train(
     recordings: Sequence[Recording],
     *,
+    method: str = "refined",
     threads: int | None = None,
     progress: Progress = silent,
     **settings: Any,
-) -> SwarmModel:
+) -> Predictor:
     """Learn to predict the outputs of the first recording from its inputs and outputs, on all the recordings.
 
-    `settings` are the fields of `Settings`: `method`, `iterations`, `context`, `bias`, `seed` and others.
-    The result does not depend on `threads`.
+    `settings` are `seed` and, for the swarms, the other fields of `Settings`. The result does not depend on
+    `threads`.
     """
-    chosen = Settings.named(**settings)
+    chosen = check_settings(method, **settings)
     if threads is not None and threads < 1:
         raise WamError(f"threads must be at least 1, not {threads}.")
     with threadpool_limits(1):  # The last digits of a matrix product can depend on its threads.
-        return TrainingSet.prepare(recordings, chosen, progress).fit(chosen, threads, progress)
+        data = TrainingSet.prepare(recordings, chosen, progress)
+        if method in SWARMS:
+            return data.fit(chosen, threads, progress)
+        return data.refine(chosen.seed, threads, progress)
 
 
 def load_model(path: PathLike) -> Predictor:

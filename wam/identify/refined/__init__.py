@@ -1,0 +1,1 @@
+"""The default predictor: a linear model, plus recurrent networks that learn what it cannot."""

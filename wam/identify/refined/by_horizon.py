@@ -1,0 +1,28 @@
+"""The dynamics that did best at each horizon, as one forecaster."""
+
+from dataclasses import dataclass
+
+from wam.arrays import Floats
+from wam.identify.adaptation import Adapting
+from wam.identify.dynamics import Dynamics
+
+
+@dataclass(frozen=True, eq=False)
+class ByHorizon:
+    """A `Forecaster`. Where the networks do not help, its dynamics are the tuned linear model's."""
+
+    one_step: Dynamics
+    ahead: Dynamics
+    free: Dynamics
+    adapts: bool = False
+
+    @property
+    def warmup(self) -> int:
+        return max(model.warmup for model in (self.one_step, self.ahead, self.free))
+
+    def forecast(self, run: Floats, steps: int) -> Floats:
+        model = self.one_step if steps == 1 else self.ahead
+        return (Adapting(model) if self.adapts else model).forecast(run[self.warmup - model.warmup :], steps)
+
+    def run_free(self, run: Floats, measured: int) -> Floats:
+        return self.free.run_free(run, measured)

@@ -1,0 +1,117 @@
+"""Predicts a stream one sample at a time, with the same numbers as `predict`."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wam.arrays import Floats, Ints
+from wam.errors import WamError, listing
+from wam.identify.adaptation import Learner, learn
+from wam.identify.dynamics import Dynamics, inner, look_ahead, read_out, remember, sense
+from wam.identify.lanes import Singles
+from wam.identify.refined.by_horizon import ByHorizon
+from wam.identify.signals import Signals
+
+
+class _State(NamedTuple):
+    memory: Floats
+    scratch: Singles
+    seen: Ints
+    """Samples since the last gap."""
+    warmup: int
+    offset: Floats
+    gain: Floats
+    scale: Floats
+    scaled: Floats
+
+
+class _Follower:
+    """One set of dynamics, and what it remembers of the stream."""
+
+    def __init__(self, model: Dynamics, signals: Signals, warmup: int, adapts: bool) -> None:
+        self.model, self._adapts = model.unleashed() if adapts else model, adapts
+        scaling = (np.array(values) for values in (signals.offset, signals.gain, signals.scale))
+        work = np.zeros(len(signals.channels))
+        self.state = _State(
+            model.new_memory(), model.new_scratch(), np.zeros(1, np.int64), warmup, *scaling, work
+        )
+        self.forget()
+
+    def forget(self) -> None:
+        self.learner = Learner.of(self.model) if self._adapts else Learner.idle(self.model)
+
+
+class Live:
+    """Made by `model.live()`. A sample holds the model's channels in order: the inputs, then the outputs."""
+
+    def __init__(self, forecaster: ByHorizon, signals: Signals) -> None:
+        self._signals, self._shape, self._outputs = signals, (len(signals.channels),), len(signals.outputs)
+        models = [forecaster.one_step] + [forecaster.ahead] * (forecaster.ahead is not forecaster.one_step)
+        self._followers = [
+            _Follower(model, signals, forecaster.warmup, forecaster.adapts) for model in models
+        ]
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self._signals.names
+
+    def step(self, sample: ArrayLike) -> Floats:
+        """The outputs predicted for this sample, whose own outputs are used only for later ones.
+
+        They are NaN during the warm-up. A sample with a missing value starts everything afresh.
+        """
+        values, predicted = np.array(sample, float), np.empty(self._outputs)
+        if values.shape != self._shape:
+            raise WamError(f"A sample must hold {self._shape[0]} values, in the order {listing(self.names)}.")
+        for follower in reversed(self._followers):  # The one-step dynamics write last.
+            learning = follower.state.seen[0] > follower.state.warmup
+            if not _step(follower.model, follower.learner, follower.state, values, predicted) and learning:
+                follower.forget()
+        return predicted
+
+    def skip(self) -> None:
+        """Mark a gap in the stream. A new warm-up follows, but what adapting has learnt is kept."""
+        for follower in self._followers:
+            follower.state.seen[0] = 0
+
+    def ahead(self, coming: int | ArrayLike) -> Floats:
+        """The outputs of the next samples, from their inputs: a row for each. With no inputs, give their number."""
+        follower, signals = self._followers[-1], self._signals
+        inputs = self._shape[0] - self._outputs
+        rows = np.zeros((coming, 0)) if isinstance(coming, int) and coming > 0 else np.asarray(coming, float)
+        if rows.ndim != 2 or rows.shape[1] != inputs:
+            raise WamError(
+                f"Give a row for each coming sample, with: {listing(self.names[:inputs]) or 'nothing'}."
+            )
+        path, state = np.full((len(rows), self._outputs), np.nan), follower.state
+        if state.seen[0] >= state.warmup:
+            scaled = np.ascontiguousarray((rows - state.offset[:inputs]) * state.gain[:inputs])
+            look_ahead(
+                follower.model, follower.learner.weights, state.memory.copy(), state.scratch, scaled, path
+            )
+        return signals.in_units(path)
+
+
+@inner
+def _step(model: Dynamics, learner: Learner, state: _State, sample: Floats, predicted: Floats) -> bool:
+    """False if a value is missing."""
+    for i in range(len(predicted)):
+        predicted[i] = math.nan
+    for i in range(len(sample)):
+        if not math.isfinite(sample[i]):
+            state.seen[0] = 0
+            return False
+        state.scaled[i] = (sample[i] - state.offset[i]) * state.gain[i]
+    measured = state.scaled[model.inputs :]
+    sense(model, state.memory, state.scratch, state.scaled)
+    if state.seen[0] >= state.warmup:
+        read_out(model, learner.weights, state.memory, predicted)
+        for i in range(len(predicted)):
+            predicted[i] = predicted[i] * state.scale[model.inputs + i] + state.offset[model.inputs + i]
+        if len(learner.covariances):
+            learn(model, learner, state.memory, measured)
+    remember(model, state.memory, measured)
+    state.seen[0] += 1
+    return True

@@ -1,0 +1,210 @@
+"""Fits SRNs to what a linear model leaves unexplained.
+
+A network reads a short window of samples, and speaks of the present sample and of the next few. A limit that
+was reached a moment ago thus goes on acting, without the network having to find it again in older samples.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from wam.arrays import Floats
+from wam.identify.baselines import fit_arx
+from wam.identify.dynamics import Dynamics
+from wam.identify.lanes import Singles
+from wam.identify.refined.design import Design
+from wam.identify.regression import BATCH_ROWS, lagged, ridge_fits, triangle_of
+
+_MOST_COMPONENTS = 128
+_STAGES = (0.15, 0.3, 0.55)
+"""Shares of the iterations. The weight decay is set anew for each, from the error that is left."""
+_FIRST_GUESS = 1e-3
+"""The share of the linear model's error that the first stage expects to leave. A unit that decays is lost."""
+
+_LEAST_PENALTY = 3e-4
+"""Keeps a network smooth between and beyond samples that have no noise."""
+_LEASH = 3
+"""Times the furthest that the networks take an output from the linear model in training."""
+
+
+class Network(NamedTuple):
+    """H ← tanh(A·I + B·H) twice from rest. Each unit may then be scaled by a gate, which is linear in I."""
+
+    drive: Singles
+    gate: Singles
+    recurrent: Singles
+    last: Singles
+
+    def run(self, read: Singles) -> tuple[Singles, Singles, Singles]:
+        """The hidden layer after each recurrence, and the gates."""
+        drive = read @ self.drive
+        early = np.tanh(drive)
+        drive += early @ self.recurrent
+        return early, np.tanh(drive, out=drive), read @ self.gate
+
+
+class Residual:
+    """The linear model's errors on some runs, whitened, so that each way in which the outputs move counts."""
+
+    def __init__(self, runs: Sequence[Floats], outputs: int, lags: int, ridge: float, warmup: int) -> None:
+        """Rows count from `warmup` on. Earlier ones are kept too, from `lags` on, for the networks to read."""
+        self._runs, self._ridge = [run for run in runs if len(run) > warmup], ridge
+        self.linear = linear = fit_arx(self._runs, outputs, lags, ridge).dynamics
+        inputs = linear.inputs
+        self._counts = np.concatenate([np.arange(lags, len(run)) >= warmup for run in self._runs])
+        self.samples = int(self._counts.sum())
+        self.basis = np.empty((len(self._counts), linear.weights.shape[1]), np.float32)
+        self._errors = np.concatenate([run[lags:, inputs:] for run in self._runs])
+        gram = np.zeros(linear.whitener.shape)
+        for rows, features in self._read(lags):
+            white = features @ linear.whitener.T * (self._counts[rows, None] / np.sqrt(len(self._counts)))
+            self.basis[rows] = white
+            gram += white.T @ white
+            self._errors[rows] -= features @ linear.weights.T
+        self._errors[~self._counts] = 0
+        sizes, directions = np.linalg.eigh(self._errors.T @ self._errors / self.samples)
+        self._floor = float(np.clip(0.1 * sizes.mean(), 1e-8, 1e-3))
+        sizes = np.maximum(sizes, 1e-3 * sizes[-1] + 1e-30)  # An output may copy another.
+        self.targets = (self._errors @ directions / np.sqrt(sizes)).astype(np.float32)
+        self._colouring = directions * np.sqrt(sizes)
+        self._mask = self._counts[:, None].astype(np.float32)
+        self._penalty = np.eye(len(gram)) - gram
+
+    def after_refit(self, miss: Singles) -> tuple[float, Singles]:
+        """The mean squared error, with the ridge's penalty, that the best linear weights leave. And its slope."""
+        miss *= self._mask
+        change = self.basis.T @ miss
+        miss -= self.basis @ change
+        squares = np.sum(miss * miss, dtype=float) + np.sum(change * (self._penalty @ change))
+        return float(squares) / self.samples, miss * np.float32(2 / self.samples)
+
+    def _read(self, window: int) -> Iterator[tuple[slice, Floats]]:
+        """In batches: each row's last `window` samples, its inputs and a constant."""
+        done = 0
+        for run in self._runs:
+            past = lagged(run[self.linear.lags - window :], self.linear.inputs, window)
+            for first in range(0, len(past), BATCH_ROWS):
+                block = past[first : first + BATCH_ROWS]
+                yield slice(done, done + len(block)), np.column_stack([block, np.ones(len(block))])
+                done += len(block)
+
+    def components(self, window: int) -> tuple[Singles, Floats]:
+        """What a network reads in each row, whitened and with a constant, and the matrix that makes it so."""
+        moments = sum(block.T @ block for _, block in self._read(window)) / len(self._counts)
+        mean = moments[-1, :-1]
+        sizes, directions = np.linalg.eigh(moments[:-1, :-1] - np.outer(mean, mean))
+        scaled = (directions / np.sqrt(np.maximum(sizes, 0) + self._floor))[:, -_MOST_COMPONENTS:]
+        whitener = np.block([[scaled, np.zeros((len(mean), 1))], [-mean @ scaled, 1]])
+        return np.concatenate(
+            [(block @ whitener).astype(np.float32) for _, block in self._read(window)]
+        ), whitener
+
+    def join(self, design: Design, read: Singles, whitener: Floats, networks: Sequence[Network]) -> Dynamics:
+        """The mean of the networks, and the linear weights that go best with it."""
+        linear, outputs, taps = self.linear, len(self._colouring), design.taps
+        uncoloured = np.kron(np.eye(taps), self._colouring.T) / len(networks)
+        said = np.zeros((len(read), taps * outputs))
+        for network in networks:
+            _, late, gates = network.run(read)
+            said += (late * gates if design.gated else late) @ network.last @ uncoloured
+        drives, gatings, recurrents, lasts = zip(*networks, strict=True)
+        for tap in range(1, taps):
+            said[tap:, tap * outputs : (tap + 1) * outputs] = said[
+                :-tap, tap * outputs : (tap + 1) * outputs
+            ].copy()
+        left = self._errors - said.reshape(len(said), taps, outputs).sum(axis=1)
+        triangle = triangle_of(
+            np.hstack([block, said[rows], left[rows]])[self._counts[rows]]
+            for rows, block in self._read(linear.lags)
+        )
+        change, _ = next(
+            ridge_fits(triangle[:, : linear.weights.shape[1]], triangle[:, -outputs:], [self._ridge])
+        )
+        _, features_whitener = next(ridge_fits(triangle[:, :-outputs], triangle[:, -outputs:], [self._ridge]))
+        weights, anchor = linear.weights + change, linear.stable_weights()
+        strays = [
+            np.abs(block @ (weights - anchor).T + self._errors[rows] - left[rows]) * self._counts[rows, None]
+            for rows, block in self._read(linear.lags)
+        ]
+        return Dynamics(
+            linear.lags,
+            linear.inputs,
+            np.hstack([weights, np.tile(np.eye(outputs), taps)]),
+            np.ascontiguousarray(features_whitener),
+            design.window,
+            taps,
+            (whitener @ np.hstack(drives + gatings)).astype(np.float32),
+            np.vstack(recurrents),
+            np.ascontiguousarray((np.vstack(lasts) @ uncoloured).T, np.float32),
+            anchor,
+            _LEASH * np.concatenate(strays).max(axis=0),
+        )
+
+
+def fit_network(
+    residual: Residual,
+    read: Singles,
+    design: Design,
+    iterations: int,
+    seed: Sequence[int],
+    tick: Callable[[], None],
+) -> Network:
+    """By L-BFGS, with the linear weights always at their best for the network (variable projection)."""
+    hidden, outputs, taps = design.hidden, residual.targets.shape[1], design.taps
+    shapes = (
+        (read.shape[1], hidden),
+        (read.shape[1], hidden * design.gated),
+        (hidden, hidden),
+        (hidden, taps * outputs),
+    )
+    cuts = np.cumsum([rows * columns for rows, columns in shapes])[:-1]
+    slopes = np.zeros((len(read), taps * outputs), np.float32)
+    error = _FIRST_GUESS * float(np.square(residual.targets).sum()) / residual.samples
+
+    def unpack(weights: Floats) -> Network:
+        network = Network(*map(np.reshape, np.split(weights.astype(np.float32), cuts), shapes))
+        network.gate[-1] += 1  # Weight decay draws a gate towards being open.
+        return network
+
+    def loss(weights: Floats, decay: float) -> tuple[float, Floats]:
+        nonlocal error
+        tick()
+        network = unpack(weights)
+        early, late, gates = network.run(read)
+        gated = late * gates if design.gated else late
+        said, miss = gated @ network.last, -residual.targets
+        for tap in range(taps):
+            miss[tap:] += said[: len(said) - tap, tap * outputs : (tap + 1) * outputs]
+        error, pull = residual.after_refit(miss)
+        for tap in range(taps):
+            slopes[: len(said) - tap, tap * outputs : (tap + 1) * outputs] = pull[tap:]
+        of_last, pull = gated.T @ slopes, slopes @ network.last.T
+        of_gate = network.gate
+        if design.gated:
+            of_gate = read.T @ np.multiply(pull, late, out=gated)
+            pull *= gates
+        pull *= _slope(late)
+        of_recurrent, back = early.T @ pull, pull @ network.recurrent.T
+        back *= _slope(early)
+        pull += back
+        gradient = np.concatenate([part.ravel() for part in (read.T @ pull, of_gate, of_recurrent, of_last)])
+        return error + decay * float(weights @ weights), gradient + 2 * decay * weights
+
+    random = np.random.default_rng(seed)
+    spreads = (0.5 / np.sqrt(read.shape[1]), 0.3 / np.sqrt(read.shape[1]), 0.3 / np.sqrt(hidden), 0.01)
+    weights = np.concatenate(
+        [random.normal(0, s, shape).ravel() for s, shape in zip(spreads, shapes, strict=True)]
+    )
+    for share in _STAGES:
+        decay = max(design.decay * error / outputs, _LEAST_PENALTY) / residual.samples
+        options = {"maxiter": round(share * iterations), "ftol": 0, "gtol": 0}
+        weights = minimize(loss, weights, (decay,), "L-BFGS-B", jac=True, options=options).x
+    return unpack(weights)
+
+
+def _slope(hidden: Singles) -> Singles:
+    """Overwrites the values of tanh with its derivative."""
+    hidden *= hidden
+    return np.subtract(1, hidden, out=hidden)

@@ -1,0 +1,182 @@
+"""Chooses the networks' design on held-out data, and then trains several on all the data."""
+
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from wam.arrays import Floats
+from wam.identify.band import calibrate
+from wam.identify.baselines import Arx, Split, fit_arx
+from wam.identify.dynamics import Dynamics
+from wam.identify.forecaster import Horizon, scored_horizons
+from wam.identify.refined.by_horizon import ByHorizon
+from wam.identify.refined.design import Design, Trial
+from wam.identify.refined.networks import Residual, fit_network
+from wam.identify.signals import Signals
+from wam.progress import Progress
+
+NETWORKS = 8
+
+_FEWEST_SAMPLES = 200
+_MOST_LAGS = 30
+_SHAPES = ((4, 12), (2, 4), (8, 12), (1, 1))
+"""Windows and taps. The first is where the search starts."""
+_MOST_STEPS_JUDGED = 30
+_WORTHWHILE = 0.95
+"""A change must bring the held-out error below this share of what it was. Less may be chance."""
+_TRIAL_ITERATIONS, _FINAL_ITERATIONS = 110, 450
+_USUAL_WEIGHTS = 5000
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    forecaster: ByHorizon
+    widths: Floats
+    trials: tuple[Trial, ...]
+    design: Design | None
+    """None if no network beat the linear model."""
+
+
+def search(
+    runs: Sequence[Floats],
+    signals: Signals,
+    arx: Mapping[str, Arx],
+    seed: int,
+    threads: int,
+    progress: Progress,
+) -> Outcome:
+    with _workers(threads) as (spread, check):
+        return _Search(runs, signals, arx, seed, spread, check, progress).outcome()
+
+
+@contextmanager
+def _workers(threads: int) -> Iterator[tuple[Callable[..., Iterator[Any]], Callable[[], None]]]:
+    """A parallel `map`, and a check that ends a worker's job once the caller has been interrupted."""
+    stopped = threading.Event()
+
+    def check() -> None:
+        if stopped.is_set():
+            raise KeyboardInterrupt
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            yield pool.map, check
+        finally:
+            stopped.set()
+
+
+@dataclass(eq=False)
+class _Search:
+    runs: Sequence[Floats]
+    signals: Signals
+    arx: Mapping[str, Arx]
+    seed: int
+    spread: Callable[..., Iterator[Any]]
+    check: Callable[[], None]
+    progress: Progress
+
+    def __post_init__(self) -> None:
+        self._outputs = len(self.signals.outputs)
+        horizons = scored_horizons(self.signals.steps_per_second)
+        self._tuned = [self.arx[horizon.name] for horizon in (horizons[0], *horizons[-2:])]
+        self._lags = min(self._tuned[0].lags, _MOST_LAGS)
+        steps = min(self.signals.steps_per_second, _MOST_STEPS_JUDGED)
+        self._judged = (horizons[0], Horizon("ahead", steps))
+        self._trials: dict[Design, tuple[Trial, Dynamics]] = {}
+
+    def outcome(self) -> Outcome:
+        linear = _linear_choice(self._tuned)
+        longest = max(self._lags, *(window for window, _ in _SHAPES)) + max(taps for _, taps in _SHAPES)
+        split = self._split = Split.of(self.runs, max(linear.warmup, longest))
+        if sum(len(run) - split.warmup for run in split.fitting) < _FEWEST_SAMPLES:
+            return Outcome(linear, self._calibrate(linear, self.runs), (), None)
+
+        rivals = _linear_choice([fit_arx(split.fitting, self._outputs, a.lags, a.ridge) for a in self._tuned])
+        self._linear_errors = list(map(split.error, (rivals.one_step, rivals.ahead), self._judged))
+        best, rehearsal = self._trials[self._choose()]
+        trials = tuple(trial for trial, _ in self._trials.values())
+        helps = [best.one_step < _WORTHWHILE, best.ahead < _WORTHWHILE]
+        if not any(helps):
+            return Outcome(linear, self._calibrate(rivals, split.held_out), trials, None)
+
+        final = self._train(best.design)
+        free = Horizon("free run", None)
+        helps.append(helps[1] and split.error(final, free) < split.error(linear.free, free))
+        widths = self._calibrate(_mixed(rehearsal, rivals, helps), split.held_out)
+        return Outcome(_mixed(final, linear, helps), widths, trials, best.design)
+
+    def _choose(self) -> Design:
+        """One choice at a time, each from the best design so far."""
+        shapes = [Design(window, taps) for window, taps in _SHAPES]
+        best = self._best_of(shapes[0], shapes[1:], 0)
+        best = self._best_of(best, [replace(best, gated=True), replace(best, gated=True, hidden=16)], 1)
+        if self._trials[best][0].score > 1 / _WORTHWHILE:
+            # Short or noisy data may still hold something that a small, stiff network can learn.
+            return self._best_of(best, [replace(best, hidden=16, decay=best.decay * k) for k in (1, 4)], 3)
+        best = self._best_of(best, [replace(best, decay=best.decay * k) for k in (0.25, 2.5)], 2)
+        return self._best_of(best, [replace(best, hidden=hidden) for hidden in (16, 64)], 3)
+
+    def _best_of(self, holder: Design, challengers: Sequence[Design], done: int) -> Design:
+        label = "Choosing the networks' design"
+        self.progress(label, done, 4)
+        fresh = [design for design in dict.fromkeys([holder, *challengers]) if design not in self._trials]
+        self._trials |= zip(fresh, self.spread(self._try, fresh), strict=True)
+        self.progress(label, done + 1, 4)
+        winner = min(challengers, key=lambda design: self._trials[design][0].score)
+        return (
+            winner if self._trials[winner][0].score < _WORTHWHILE * self._trials[holder][0].score else holder
+        )
+
+    def _try(self, design: Design) -> tuple[Trial, Dynamics]:
+        residual = self._residual(self._split.fitting, design)
+        read, whitener = residual.components(design.window)
+        iterations = self._iterations(_TRIAL_ITERATIONS, design, read.shape[1])
+        network = fit_network(residual, read, design, iterations, (self.seed, NETWORKS), self.check)
+        model = residual.join(design, read, whitener, [network])
+        errors = (self._split.error(model, horizon) for horizon in self._judged)
+        shares = (own / max(linear, 1e-300) for own, linear in zip(errors, self._linear_errors, strict=True))
+        return Trial(design, *shares), model
+
+    def _train(self, design: Design) -> Dynamics:
+        label = f"Training {NETWORKS} networks"
+        self.progress(label, 0, NETWORKS)
+        residual = self._residual(self.runs, design)
+        read, whitener = residual.components(design.window)
+        iterations = self._iterations(_FINAL_ITERATIONS, design, read.shape[1])
+        fit = partial(fit_network, residual, read, design, iterations, tick=self.check)
+        networks = []
+        for network in self.spread(fit, [(self.seed, number) for number in range(NETWORKS)]):
+            networks.append(network)
+            self.progress(label, len(networks), NETWORKS)
+        return residual.join(design, read, whitener, networks)
+
+    def _residual(self, runs: Sequence[Floats], design: Design) -> Residual:
+        lags, ridge = max(self._lags, design.window), max(self._tuned[0].ridge, 1e-12)
+        if sum(map(len, runs)) > 20 * lags * len(self.signals.channels):
+            ridge = min(ridge, 1e-7)  # What a linear model took for noise, the networks may explain.
+        return Residual(runs, self._outputs, lags, ridge, lags + design.taps - 1)
+
+    def _iterations(self, usual: int, design: Design, read: int) -> int:
+        """Smaller networks get more, so that every design has about the same arithmetic."""
+        weights = design.hidden * (read * (1 + design.gated) + design.hidden + design.taps * self._outputs)
+        return round(usual * min(max((_USUAL_WEIGHTS / weights) ** 0.8, 0.6), 6))
+
+    def _calibrate(self, forecaster: ByHorizon, runs: Sequence[Floats]) -> Floats:
+        return calibrate(forecaster, runs, self.signals.steps_per_second)
+
+
+def _linear_choice(tuned: Sequence[Arx]) -> ByHorizon:
+    one_step, ahead, free = (arx.dynamics for arx in tuned)
+    return ByHorizon(one_step, ahead, free._replace(weights=free.stable_weights()))
+
+
+def _mixed(networks: Dynamics, linear: ByHorizon, helps: Sequence[bool]) -> ByHorizon:
+    others = (linear.one_step, linear.ahead, linear.free)
+    one_step, ahead, free = (
+        networks if better else other for better, other in zip(helps, others, strict=True)
+    )
+    return ByHorizon(one_step, ahead, free)
