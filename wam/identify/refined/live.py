@@ -7,9 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from wam.arrays import Floats, Ints
+from wam.compiled import jit
 from wam.errors import WamError, listing
 from wam.identify.adaptation import Learner, learn
-from wam.identify.dynamics import Dynamics, inner, look_ahead, read_out, remember, sense
+from wam.identify.dynamics import Dynamics, look_ahead, read_out, remember, sense
 from wam.identify.lanes import Singles
 from wam.identify.refined.by_horizon import ByHorizon
 from wam.identify.signals import Signals
@@ -94,7 +95,7 @@ class Live:
         return signals.in_units(path)
 
 
-@inner
+@jit(_nrt=False)  # No fused arithmetic, which would round the scaling otherwise than NumPy does.
 def _step(model: Dynamics, learner: Learner, state: _State, sample: Floats, predicted: Floats) -> bool:
     """False if a value is missing."""
     for i in range(len(predicted)):
