@@ -7,7 +7,7 @@ from wam import WamError
 from wam.identify import evaluate, train
 from wam.recording import Segment
 
-QUICK = {"iterations": 5, "output_iterations": 3, "hidden": 4}
+QUICK = {"method": "pso-qi", "iterations": 5, "output_iterations": 3, "hidden": 4}
 
 
 def with_column(recording, column, values):
@@ -74,7 +74,7 @@ def test_constant_channels_are_ignored_or_held(plant):
 def test_outputs_alone_and_copies_train(plant):
     training = plant(0).with_roles(inputs=[])
     training = with_column(training, 3, training["dw_G1"])
-    scores = evaluate(train([training], hidden=6), training)
+    scores = evaluate(train([training], method="pso-qi", hidden=6), training)
     assert scores.mean(predictor="ARX") < scores.mean(predictor="Repeat last")
     assert scores.mean() < scores.mean(predictor="Repeat last")
 
@@ -103,7 +103,7 @@ def test_unusable_records_are_refused(plant):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"method": "adam"}, "Choose from: pso, pso-qi"),
+        ({"method": "adam"}, "Choose from: refined, pso, pso-qi"),
         ({"iteration": 3}, "Did you mean 'iterations'"),
         ({"iterations": 0}, "iterations must be a whole number"),
         ({"hidden": 10**6}, "hidden must be"),

@@ -34,6 +34,9 @@ def test_the_report_stands_alone_and_keeps_text_as_text(folder):
         "Settings, seeds and versions",
     ]
     assert "synthetic" in page
+    assert page.index("The refined model") < page.index("PSO-QI")
+    figures = {path.stem for path in (folder / "figures").iterdir()}
+    assert figures >= {"band", "horizons", "spectra", "predictions", "fitness"}
     assert "own modelling choice" in page
 
 

@@ -83,7 +83,7 @@ def train(
     model.save(output)
     if model.signals.constant:
         note(f"Constant in training, so the model learnt nothing of: {', '.join(model.signals.constant)}.")
-    say(model.summary)
+    say(f"Trained {model.summary}.")
     say(f"Wrote {output}. Score it on another record with `wam evaluate`.")
 
 

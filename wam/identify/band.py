@@ -21,7 +21,7 @@ _NORMAL_RATIO = 2.456
 _MEMORY = 50
 _PRIOR_SAMPLES = 3
 _GAIN = 0.06
-_FREE_RUN_ALLOWANCE = 0.16
+_FREE_RUN_ALLOWANCE = 0.18
 """Of an output's deviation: about what a tenth less power on a tie line adds to a free run's error."""
 
 
@@ -49,7 +49,8 @@ def calibrate(forecaster: Forecaster, runs: Sequence[Floats], steps_per_second: 
 
 def free_run_widths(widths: Floats, deviation: Floats) -> Floats:
     """A free run never sees its errors, so its band allows in advance for another operating point."""
-    return np.hypot(widths[-1], _FREE_RUN_ALLOWANCE * deviation)
+    own, allowed = widths[-1], _FREE_RUN_ALLOWANCE * deviation
+    return np.asarray(np.sqrt(own**2 + own * allowed + allowed**2))  # The two errors are partly correlated.
 
 
 def starting_widths(widths: Floats, steps: int, steps_per_second: int) -> Floats:

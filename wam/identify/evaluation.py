@@ -98,7 +98,9 @@ class Evaluation:
                 continue
             pairs = zip(self.select(horizon), self.select(horizon, baseline), strict=True)
             lost = [own.output for own, other in pairs if own.nmse > other.nmse]
-            verb = "ties with" if f"{ours:.3g}" == f"{theirs:.3g}" else "beats" if ours < theirs else "loses to"
+            verb = (
+                "ties with" if f"{ours:.3g}" == f"{theirs:.3g}" else "beats" if ours < theirs else "loses to"
+            )
             exception = f", though not on {listing(lost)}" if lost and verb == "beats" else ""
             yield f"{verb} {description}, NMSE {ours:.3g} against {theirs:.3g}{exception}"
         if (coverage := self.mean("coverage", horizon)) < _TOO_LITTLE_COVERAGE:
@@ -139,11 +141,14 @@ def contenders(model: Predictor, horizon: Horizon, adapt: bool) -> dict[str, For
     }
 
 
-def evaluate(model: Predictor, recording: Recording, *, adapt: bool = False) -> Evaluation:
-    """Score a model and the baselines one step ahead, 1 s ahead and in free run."""
+def evaluate(model: Predictor, recording: Recording, *, adapt: bool = False, skip: int = 0) -> Evaluation:
+    """Score a model and the baselines one step ahead, 1 s ahead and in free run.
+
+    Each run's warm-up lasts at least `skip` rows, so that several models can be scored on the same ones.
+    """
     signals = model.signals
     rivals = {h: contenders(model, h, adapt) for h in scored_horizons(signals.steps_per_second)}
-    warmup = max(forecaster.warmup for group in rivals.values() for forecaster in group.values())
+    warmup = max(skip, *(forecaster.warmup for group in rivals.values() for forecaster in group.values()))
     found = signals.runs(recording, warmup + 2, "evaluation")
     runs, values = [run for _, run in found], recording.take(signals.names)
     measured = np.concatenate([values[rows] for rows, _ in found])
@@ -190,6 +195,10 @@ def _scores(
                 half = model.half_widths(horizon, runs, predicted)[scored] * signals.scale[-count:]
                 coverage = np.where(variance > 0, np.mean(np.abs(errors) <= half, axis=0), np.nan).tolist()
             measures = np.column_stack([np.sqrt(mse), mse / variance, mse / peak**2])
-        for channel, (rmse, nmse, scaled), share in zip(signals.outputs, measures.tolist(), coverage, strict=True):
-            scores.append(Score(horizon.name, channel.name, name, channel.unit, len(actual), rmse, nmse, scaled, share))
+        for channel, (rmse, nmse, scaled), share in zip(
+            signals.outputs, measures.tolist(), coverage, strict=True
+        ):
+            scores.append(
+                Score(horizon.name, channel.name, name, channel.unit, len(actual), rmse, nmse, scaled, share)
+            )
     return scores

@@ -78,14 +78,9 @@ class Predictor(ABC):
         return self.method.capitalize()
 
     @property
+    @abstractmethod
     def summary(self) -> str:
-        """What `wam train` says of the result."""
-        signals = self.signals
-        inputs = len(signals.channels) - len(signals.outputs)
-        return (
-            f"Trained the {self.method} model at {signals.rate_hz:g} Hz. "
-            f"Inputs: {inputs}; outputs: {len(signals.outputs)}."
-        )
+        """What the model is, in words that can follow "Trained"."""
 
     def adapting(self) -> Forecaster:
         """A forecaster that goes on learning within each run, from past samples only."""

@@ -55,8 +55,8 @@ class SwarmModel(Predictor):
         shape = self.forecaster.shape
         errors = (f"{curve[-1]:.3g} after step {step}" for step, curve in enumerate(self.fitness, 1))
         return (
-            f"Trained a network of {shape} units ({shape.weight_count} weights) by {self.label}.\n"
-            f"Training MSE in scaled units: {', '.join(errors)}."
+            f"a network of {shape} units ({shape.weight_count} weights) by {self.label}. "
+            f"Its scaled training MSE is {' and '.join(errors)}"
         )
 
     def after_step(self, step: int) -> Self:

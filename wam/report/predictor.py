@@ -80,8 +80,8 @@ def _description(model: Predictor) -> str:
             "output weights. PSO-QI is the swarm with quantum infusion."
         )
     return (
-        "The refined model joins a linear model to recurrent networks, and chooses its own lags, size and "
-        "regularisation on held-out training data."
+        "The refined model chooses its own lags, size and regularisation on held-out training data. "
+        f"Here it is {model.summary}."
     )
 
 
@@ -89,7 +89,7 @@ def _against_baselines(lead: Predictor, final: Evaluation) -> list[str]:
     subject = (
         f"A recurrent network (SRN), trained by the {lead.label} swarm,"
         if isinstance(lead, SwarmModel)
-        else "The refined model, built on recurrent networks (SRNs),"
+        else f"The refined model, {lead.summary},"
     )
     findings = []
     for horizon in final.horizons[:2]:
@@ -126,7 +126,8 @@ def _compared(own: float, other: float) -> str:
     ratio = high / low if low else math.inf
     if ratio < 1.1:
         return "about level with"
-    return f"{f'{ratio:.1f} times ' if ratio < math.inf else ''}{'better' if own < other else 'worse'} than"
+    times = f"{ratio:,.{1 if ratio < 10 else 0}f} times " if ratio < math.inf else ""
+    return f"{times}{'better' if own < other else 'worse'} than"
 
 
 def _figure(value: float) -> str:

@@ -44,10 +44,13 @@ class Study:
 
     @cached_property
     def evaluations(self) -> dict[str, dict[str, identify.Evaluation]]:
-        """The scores on the test record, by method and then by stage of training."""
+        """The scores on the same rows of the test record, by method and then by stage of training."""
         test = self.recordings["testing"]
+        skip = max(model.forecaster.warmup for model in self.models)
         return {
-            model.method: {name: identify.evaluate(stage, test) for name, stage in model.stages().items()}
+            model.method: {
+                name: identify.evaluate(stage, test, skip=skip) for name, stage in model.stages().items()
+            }
             for model in self.models
         }
 

@@ -77,7 +77,7 @@ class GridSection(_GridKeys):
 
 class PredictorSection(_Section):
     methods: Annotated[list[Annotated[str, _AnyCase]], _OneOrMore] = Field(
-        default=["pso-qi", "pso"], min_length=1
+        default=["refined", "pso-qi", "pso"], min_length=1
     )
     hidden: int = identify.Settings.hidden
     recurrences: int = identify.Settings.recurrences
@@ -121,7 +121,7 @@ class ScenarioFile:
                 self.experiments[purpose] = self._experiment(purpose)
         with self.blaming("predictor"):
             for method in self.settings.predictor.methods:
-                identify.Settings(**self.training(method))
+                identify.check_settings(**self.training(method))
 
     @contextmanager
     def blaming(self, section: str) -> Iterator[None]:
@@ -196,8 +196,12 @@ class ScenarioFile:
         return experiment
 
     def training(self, method: str) -> dict[str, Any]:
-        shared = self.settings.predictor.model_dump(exclude={"methods"})
-        return shared | {"method": method, "seed": self.settings.seed}
+        """The arguments of `train`. The section's other keys are for the swarms alone."""
+        for_swarms = self.settings.predictor.model_dump(exclude={"methods"})
+        return (for_swarms if method in identify.SWARMS else {}) | {
+            "method": method,
+            "seed": self.settings.seed,
+        }
 
     def planning(self) -> dict[str, Any]:
         """The arguments of `plan_budget`, but for the recording."""
