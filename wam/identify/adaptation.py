@@ -64,7 +64,7 @@ class Adapting:
         return self.model.warmup
 
     def forecast(self, run: Floats, steps: int) -> Floats:
-        model, outputs = self.model.unleashed(), len(self.model.weights)
+        model, outputs = self.model.unguarded(), len(self.model.weights)
         predicted = np.empty((len(run) - self.warmup - steps + 1, outputs))
         work = (model.new_memory(), model.new_memory(), model.new_scratch(), np.empty((steps, outputs)))
         _forecast(model, Learner.of(model), np.array(run, order="C"), self.warmup, predicted, *work)

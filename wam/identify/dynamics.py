@@ -3,7 +3,7 @@
 Batch and live predictions pass through the same compiled steps, so they give the very same numbers.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from wam.compiled import jit
 from wam.identify.lanes import Singles
 
 _LARGEST_POLE = 0.99999
+_NO_GUARDS: dict[str, Any] = {"anchor": np.zeros((0, 0)), "leash": np.zeros(0), "feedback": np.zeros((0, 0))}
 
 inner = jit(_nrt=False, fastmath={"reassoc", "contract"})
 
@@ -40,15 +41,18 @@ class Dynamics(NamedTuple):
     anchor: Floats
     leash: Floats
     """No output strays further than this from that of the stable linear weights `anchor`, so none diverges."""
+    feedback: Floats
+    """Foretells the next error from the latest ones, the oldest first. See `refined.feedback`."""
 
     @staticmethod
     def linear(lags: int, inputs: int, weights: Floats, whitener: Floats) -> "Dynamics":
         nothing = np.zeros((0, 0), np.float32)
-        no_networks, no_anchor = (0, 0, nothing, nothing, nothing), (np.zeros((0, 0)), np.zeros(0))
-        return Dynamics(lags, inputs, np.array(weights), np.array(whitener), *no_networks, *no_anchor)
+        no_networks, no_guards = (0, 0, nothing, nothing, nothing), _NO_GUARDS.values()
+        return Dynamics(lags, inputs, np.array(weights), np.array(whitener), *no_networks, *no_guards)
 
-    def unleashed(self) -> "Dynamics":
-        return self._replace(anchor=np.zeros((0, 0)), leash=np.zeros(0))
+    def unguarded(self) -> "Dynamics":
+        """For adapting, which follows a moved system by itself."""
+        return self._replace(**_NO_GUARDS)
 
     def stable_weights(self) -> Floats:
         """A linear model's weights, with its poles drawn inside the unit circle if any lies outside."""
@@ -68,9 +72,13 @@ class Dynamics(NamedTuple):
         return max(self.lags, self.window + self.taps - 1)
 
     def new_memory(self) -> Floats:
-        """The features, and then what the networks have said of later samples."""
+        """The features, what the networks have said of later samples, and then the latest errors."""
         outputs, features = self.weights.shape
-        return np.zeros(features + (self.taps - 1) * self.taps * outputs)
+        memory = np.zeros(
+            features + (self.taps - 1) * self.taps * outputs + self.feedback.shape[1] + outputs + 1
+        )
+        memory[-1] = self.warmup
+        return memory
 
     def new_scratch(self) -> Singles:
         return np.zeros((4, max(self.first.shape)), np.float32)
@@ -175,12 +183,14 @@ def sense(model: Dynamics, memory: Floats, scratch: Singles, sample: Floats) -> 
     for unit in range(len(gates)):
         late[unit] *= gates[unit]
     block = model.taps * outputs
-    _shift(memory[said:], block)
+    _shift(memory[said : said + model.taps * block], block)
     for entry in range(block):
         total = np.float32(0)
         for unit in range(units):
             total += model.last[entry, unit] * late[unit]
         memory[said + entry // outputs * block + entry] = total
+    if len(model.feedback):
+        _within_leash(model, model.weights, memory, memory[-1 - outputs :])
 
 
 @inner
@@ -189,10 +199,35 @@ def remember(model: Dynamics, memory: Floats, outputs: Floats) -> None:
     end = model.lags * (model.inputs + len(outputs))
     _shift(memory[: end + model.inputs], model.inputs + len(outputs))
     copy(outputs, memory[end - len(outputs) :])
+    if memory[-1]:
+        memory[-1] -= 1
+    elif len(model.feedback):
+        errors = memory[_errors(model) : -1]
+        newest = errors[-len(outputs) :]
+        for output in range(len(outputs)):
+            newest[output] = outputs[output] - newest[output]
+        _shift(errors, len(outputs))
+
+
+@inner
+def _errors(model: Dynamics) -> int:
+    """Where the latest errors start. The prediction before feedback follows, and the warm-up's countdown."""
+    return -1 - len(model.weights) - model.feedback.shape[1]
 
 
 @inner
 def read_out(model: Dynamics, weights: Floats, memory: Floats, outputs: Floats) -> None:
+    if len(model.feedback):
+        errors = memory[_errors(model) : -1]
+        multiply(model.feedback, errors, outputs)
+        for output in range(len(outputs)):
+            outputs[output] += errors[model.feedback.shape[1] + output]
+    else:
+        _within_leash(model, weights, memory, outputs)
+
+
+@inner
+def _within_leash(model: Dynamics, weights: Floats, memory: Floats, outputs: Floats) -> None:
     multiply(weights, memory, outputs)
     for output in range(len(model.anchor)):
         anchor, leash = 0.0, model.leash[output]

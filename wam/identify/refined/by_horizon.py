@@ -22,7 +22,12 @@ class ByHorizon:
 
     def forecast(self, run: Floats, steps: int) -> Floats:
         model = self.one_step if steps == 1 else self.ahead
-        return (Adapting(model) if self.adapts else model).forecast(run[self.warmup - model.warmup :], steps)
+        spare = self.warmup - model.warmup
+        return (
+            Adapting(model).forecast(run[spare:], steps)
+            if self.adapts
+            else model.forecast(run, steps)[spare:]
+        )
 
     def run_free(self, run: Floats, measured: int) -> Floats:
         return self.free.run_free(run, measured)

@@ -32,16 +32,16 @@ class _Follower:
     """One set of dynamics, and what it remembers of the stream."""
 
     def __init__(self, model: Dynamics, signals: Signals, warmup: int, adapts: bool) -> None:
-        self.model, self._adapts = model.unleashed() if adapts else model, adapts
-        scaling = (np.array(values) for values in (signals.offset, signals.gain, signals.scale))
-        work = np.zeros(len(signals.channels))
-        self.state = _State(
-            model.new_memory(), model.new_scratch(), np.zeros(1, np.int64), warmup, *scaling, work
-        )
-        self.forget()
+        self.model = model.unguarded() if adapts else model
+        offset, gain, scale = (np.array(values) for values in (signals.offset, signals.gain, signals.scale))
+        memory, scratch, seen = self.model.new_memory(), model.new_scratch(), np.zeros(1, np.int64)
+        self.state = _State(memory, scratch, seen, warmup, offset, gain, scale, np.zeros(len(offset)))
+        self.learner = Learner.of(self.model) if adapts else Learner.idle(self.model)
 
-    def forget(self) -> None:
-        self.learner = Learner.of(self.model) if self._adapts else Learner.idle(self.model)
+    def restart(self, forget: bool) -> None:
+        self.state.seen[0], self.state.memory[:] = 0, self.model.new_memory()
+        if forget and self.learner.scores.any():
+            self.learner = Learner.of(self.model)
 
 
 class Live:
@@ -67,15 +67,14 @@ class Live:
         if values.shape != self._shape:
             raise WamError(f"A sample must hold {self._shape[0]} values, in the order {listing(self.names)}.")
         for follower in reversed(self._followers):  # The one-step dynamics write last.
-            learning = follower.state.seen[0] > follower.state.warmup
-            if not _step(follower.model, follower.learner, follower.state, values, predicted) and learning:
-                follower.forget()
+            if not _step(follower.model, follower.learner, follower.state, values, predicted):
+                follower.restart(forget=True)
         return predicted
 
     def skip(self) -> None:
         """Mark a gap in the stream. A new warm-up follows, but what adapting has learnt is kept."""
         for follower in self._followers:
-            follower.state.seen[0] = 0
+            follower.restart(forget=False)
 
     def ahead(self, coming: int | ArrayLike) -> Floats:
         """The outputs of the next samples, from their inputs: a row for each. With no inputs, give their number."""
@@ -102,7 +101,6 @@ def _step(model: Dynamics, learner: Learner, state: _State, sample: Floats, pred
         predicted[i] = math.nan
     for i in range(len(sample)):
         if not math.isfinite(sample[i]):
-            state.seen[0] = 0
             return False
         state.scaled[i] = (sample[i] - state.offset[i]) * state.gain[i]
     measured = state.scaled[model.inputs :]

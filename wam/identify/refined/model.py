@@ -93,7 +93,7 @@ class RefinedModel(Predictor):
             parts[horizon] = next(name for name in _HORIZONS if getattr(self.dynamics, name) is model)
             if parts[horizon] == horizon:
                 sizes = {"lags": model.lags, "window": model.window, "taps": model.taps}
-                parts[horizon] = sizes | {"units": len(model.recurrent)}
+                parts[horizon] = sizes | {"units": len(model.recurrent), "feedback": model.feedback.shape}
                 stored = {
                     name: value for name, value in model._asdict().items() if isinstance(value, np.ndarray)
                 }
@@ -126,7 +126,7 @@ class RefinedModel(Predictor):
 
 
 def _restored(
-    sizes: Mapping[str, int], arrays: Mapping[str, Floats], design: Any, signals: Signals
+    sizes: Mapping[str, Any], arrays: Mapping[str, Floats], design: Any, signals: Signals
 ) -> Dynamics:
     """Compiled code trusts every size and shape, so each is checked against the others."""
     lags, window, taps, units = (int(sizes[name]) for name in ("lags", "window", "taps", "units"))
@@ -149,6 +149,7 @@ def _restored(
         "last": (taps * outputs, units),
         "anchor": (outputs, linear),
         "leash": (outputs,),
+        "feedback": (outputs, sizes["feedback"][1] // outputs * outputs) if sizes["feedback"][0] else (0, 0),
     }
     parts: dict[str, Any] = {
         name: checked_array(arrays, name, *shape).astype(np.float32 if name in _SINGLES else float)

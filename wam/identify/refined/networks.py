@@ -92,7 +92,7 @@ class Residual:
 
     def components(self, window: int) -> tuple[Singles, Floats]:
         """What a network reads in each row, whitened and with a constant, and the matrix that makes it so."""
-        moments = sum(block.T @ block for _, block in self._read(window)) / len(self._counts)
+        moments = np.sum([block.T @ block for _, block in self._read(window)], axis=0) / len(self._counts)
         mean = moments[-1, :-1]
         sizes, directions = np.linalg.eigh(moments[:-1, :-1] - np.outer(mean, mean))
         scaled = (directions / np.sqrt(np.maximum(sizes, 0) + self._floor))[:, -_MOST_COMPONENTS:]
@@ -140,6 +140,7 @@ class Residual:
             np.ascontiguousarray((np.vstack(lasts) @ uncoloured).T, np.float32),
             anchor,
             _LEASH * np.concatenate(strays).max(axis=0),
+            linear.feedback,
         )
 
 

@@ -15,6 +15,7 @@ from wam.identify.dynamics import Dynamics
 from wam.identify.forecaster import Horizon, scored_horizons
 from wam.identify.refined.by_horizon import ByHorizon
 from wam.identify.refined.design import Design, Trial
+from wam.identify.refined.feedback import STRENGTHS, with_feedback
 from wam.identify.refined.networks import Residual, fit_network
 from wam.identify.signals import Signals
 from wam.progress import Progress
@@ -28,7 +29,11 @@ _SHAPES = ((4, 12), (2, 4), (8, 12), (1, 1))
 _MOST_STEPS_JUDGED = 30
 _WORTHWHILE = 0.95
 """A change must bring the held-out error below this share of what it was. Less may be chance."""
-_TRIAL_ITERATIONS, _FINAL_ITERATIONS = 110, 450
+_CLEAR = 0.8
+"""The same for a change of size, since a short trial flatters a small network."""
+_PREMIUM = 1.12
+"""The most that feedback may multiply the held-out error by, to insure against a moved operating point."""
+_TRIAL_ITERATIONS, _FINAL_ITERATIONS = 100, 350
 _USUAL_WEIGHTS = 5000
 
 
@@ -84,8 +89,8 @@ class _Search:
         horizons = scored_horizons(self.signals.steps_per_second)
         self._tuned = [self.arx[horizon.name] for horizon in (horizons[0], *horizons[-2:])]
         self._lags = min(self._tuned[0].lags, _MOST_LAGS)
-        steps = min(self.signals.steps_per_second, _MOST_STEPS_JUDGED)
-        self._judged = (horizons[0], Horizon("ahead", steps))
+        self._second = self.signals.steps_per_second
+        self._judged = (horizons[0], Horizon("ahead", min(self._second, _MOST_STEPS_JUDGED)))
         self._trials: dict[Design, tuple[Trial, Dynamics]] = {}
 
     def outcome(self) -> Outcome:
@@ -104,6 +109,16 @@ class _Search:
             return Outcome(linear, self._calibrate(rivals, split.held_out), trials, None)
 
         final = self._train(best.design)
+        for strength in STRENGTHS:
+            steadied = self._judge(
+                best.design, with_feedback(rehearsal, split.fitting, strength, self._second)
+            )
+            if (
+                steadied.score < _PREMIUM * best.score
+                and max(steadied.one_step, steadied.ahead) < _WORTHWHILE
+            ):
+                final = with_feedback(final, self.runs, strength, self._second)
+                break
         free = Horizon("free run", None)
         helps.append(helps[1] and split.error(final, free) < split.error(linear.free, free))
         widths = self._calibrate(_mixed(rehearsal, rivals, helps), split.held_out)
@@ -113,23 +128,25 @@ class _Search:
         """One choice at a time, each from the best design so far."""
         shapes = [Design(window, taps) for window, taps in _SHAPES]
         best = self._best_of(shapes[0], shapes[1:], 0)
-        best = self._best_of(best, [replace(best, gated=True), replace(best, gated=True, hidden=16)], 1)
+        best = self._best_of(
+            best, [replace(best, gated=True, hidden=hidden) for hidden in (16, 32)], 1, _CLEAR
+        )
         if self._trials[best][0].score > 1 / _WORTHWHILE:
             # Short or noisy data may still hold something that a small, stiff network can learn.
             return self._best_of(best, [replace(best, hidden=16, decay=best.decay * k) for k in (1, 4)], 3)
         best = self._best_of(best, [replace(best, decay=best.decay * k) for k in (0.25, 2.5)], 2)
-        return self._best_of(best, [replace(best, hidden=hidden) for hidden in (16, 64)], 3)
+        return self._best_of(best, [replace(best, hidden=hidden) for hidden in (16, 64)], 3, _CLEAR)
 
-    def _best_of(self, holder: Design, challengers: Sequence[Design], done: int) -> Design:
+    def _best_of(
+        self, holder: Design, challengers: Sequence[Design], done: int, margin: float = _WORTHWHILE
+    ) -> Design:
         label = "Choosing the networks' design"
         self.progress(label, done, 4)
         fresh = [design for design in dict.fromkeys([holder, *challengers]) if design not in self._trials]
         self._trials |= zip(fresh, self.spread(self._try, fresh), strict=True)
         self.progress(label, done + 1, 4)
         winner = min(challengers, key=lambda design: self._trials[design][0].score)
-        return (
-            winner if self._trials[winner][0].score < _WORTHWHILE * self._trials[holder][0].score else holder
-        )
+        return winner if self._trials[winner][0].score < margin * self._trials[holder][0].score else holder
 
     def _try(self, design: Design) -> tuple[Trial, Dynamics]:
         residual = self._residual(self._split.fitting, design)
@@ -137,9 +154,12 @@ class _Search:
         iterations = self._iterations(_TRIAL_ITERATIONS, design, read.shape[1])
         network = fit_network(residual, read, design, iterations, (self.seed, NETWORKS), self.check)
         model = residual.join(design, read, whitener, [network])
+        return self._judge(design, model), model
+
+    def _judge(self, design: Design, model: Dynamics) -> Trial:
         errors = (self._split.error(model, horizon) for horizon in self._judged)
         shares = (own / max(linear, 1e-300) for own, linear in zip(errors, self._linear_errors, strict=True))
-        return Trial(design, *shares), model
+        return Trial(design, *shares)
 
     def _train(self, design: Design) -> Dynamics:
         label = f"Training {NETWORKS} networks"
