@@ -10,7 +10,8 @@ from wam import WamError
 CUT = 203
 FIXED = [{}, {"steps": 7}, {"steps": 25}, {"free_run": True}]
 ADAPTING = [mode | {"adapt": True} for mode in FIXED[:-1]]
-CASES = [(kind, mode) for kind in ("model", "refined") for mode in FIXED] + [("refined", m) for m in ADAPTING]
+REFINED = ("refined", "with_networks")
+CASES = [("model", mode) for mode in FIXED] + [(kind, mode) for kind in REFINED for mode in FIXED + ADAPTING]
 
 
 def changed(recording, rows, columns):
@@ -36,7 +37,10 @@ def test_later_samples_change_no_earlier_prediction_or_band(request, plant, kind
 
 
 @pytest.mark.parametrize("adapt", [False, True])
-def test_live_steps_are_the_batch_and_never_read_the_outputs_that_they_predict(refined, plant, adapt):
+@pytest.mark.parametrize("kind", REFINED)
+def test_live_steps_are_the_batch_and_never_read_the_outputs_that_they_predict(request, kind, plant, adapt):
+    refined = request.getfixturevalue(kind)
+
     def live(recording):
         stepper = refined.live(adapt=adapt)
         return np.array([np.array(stepper.step(sample)) for sample in recording.values])
