@@ -11,6 +11,8 @@ from wam.arrays import Floats
 from wam.compiled import jit
 from wam.identify.lanes import Singles
 
+LEASH = 3
+"""Times the furthest that the networks take an output from the linear model in training."""
 _LARGEST_POLE = 0.99999
 _NO_GUARDS: dict[str, Any] = {"anchor": np.zeros((0, 0)), "leash": np.zeros(0), "feedback": np.zeros((0, 0))}
 
@@ -42,7 +44,7 @@ class Dynamics(NamedTuple):
     leash: Floats
     """No output strays further than this from that of the stable linear weights `anchor`, so none diverges."""
     feedback: Floats
-    """Foretells the next error from the latest ones, the oldest first. See `refined.feedback`."""
+    """Foretells the next error from the latest ones, the oldest first. See `refined.robustness`."""
 
     @staticmethod
     def linear(lags: int, inputs: int, weights: Floats, whitener: Floats) -> "Dynamics":

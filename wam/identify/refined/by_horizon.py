@@ -21,7 +21,7 @@ class ByHorizon:
         return max(model.warmup for model in (self.one_step, self.ahead, self.free))
 
     def forecast(self, run: Floats, steps: int) -> Floats:
-        model = self.one_step if steps == 1 else self.ahead
+        model = self.one_step if steps == 1 or self.adapts else self.ahead
         spare = self.warmup - model.warmup
         return (
             Adapting(model).forecast(run[spare:], steps)

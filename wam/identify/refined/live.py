@@ -49,7 +49,9 @@ class Live:
 
     def __init__(self, forecaster: ByHorizon, signals: Signals) -> None:
         self._signals, self._shape, self._outputs = signals, (len(signals.channels),), len(signals.outputs)
-        models = [forecaster.one_step] + [forecaster.ahead] * (forecaster.ahead is not forecaster.one_step)
+        models = [forecaster.one_step] + [forecaster.ahead] * (
+            forecaster.ahead is not forecaster.one_step and not forecaster.adapts
+        )
         self._followers = [
             _Follower(model, signals, forecaster.warmup, forecaster.adapts) for model in models
         ]

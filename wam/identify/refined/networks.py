@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 from wam.arrays import Floats
 from wam.identify.baselines import fit_arx
-from wam.identify.dynamics import Dynamics
+from wam.identify.dynamics import LEASH, Dynamics
 from wam.identify.lanes import Singles
 from wam.identify.refined.design import Design
 from wam.identify.regression import BATCH_ROWS, lagged, ridge_fits, triangle_of
@@ -25,8 +25,6 @@ _FIRST_GUESS = 1e-3
 
 _LEAST_PENALTY = 3e-4
 """Keeps a network smooth between and beyond samples that have no noise."""
-_LEASH = 3
-"""Times the furthest that the networks take an output from the linear model in training."""
 
 
 class Network(NamedTuple):
@@ -139,7 +137,7 @@ class Residual:
             np.vstack(recurrents),
             np.ascontiguousarray((np.vstack(lasts) @ uncoloured).T, np.float32),
             anchor,
-            _LEASH * np.concatenate(strays).max(axis=0),
+            LEASH * np.concatenate(strays).max(axis=0),
             linear.feedback,
         )
 

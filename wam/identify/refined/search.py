@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from wam.arrays import Floats
 from wam.identify.band import calibrate
 from wam.identify.baselines import Arx, Split, fit_arx
@@ -15,8 +17,8 @@ from wam.identify.dynamics import Dynamics
 from wam.identify.forecaster import Horizon, scored_horizons
 from wam.identify.refined.by_horizon import ByHorizon
 from wam.identify.refined.design import Design, Trial
-from wam.identify.refined.feedback import STRENGTHS, with_feedback
 from wam.identify.refined.networks import Residual, fit_network
+from wam.identify.refined.robustness import RIDGES, STRENGTHS, stiffened, with_feedback
 from wam.identify.signals import Signals
 from wam.progress import Progress
 
@@ -33,6 +35,8 @@ _CLEAR = 0.8
 """The same for a change of size, since a short trial flatters a small network."""
 _PREMIUM = 1.12
 """The most that feedback may multiply the held-out error by, to insure against a moved operating point."""
+_NEGLIGIBLE, _STIFF_SHARE = 1e-3, 0.7
+"""Where the linear model's NMSE ahead is below the first, stiffening may raise ours to that share of it."""
 _TRIAL_ITERATIONS, _FINAL_ITERATIONS = 100, 350
 _USUAL_WEIGHTS = 5000
 
@@ -109,20 +113,31 @@ class _Search:
             return Outcome(linear, self._calibrate(rivals, split.held_out), trials, None)
 
         final = self._train(best.design)
-        for strength in STRENGTHS:
-            steadied = self._judge(
-                best.design, with_feedback(rehearsal, split.fitting, strength, self._second)
-            )
-            if (
-                steadied.score < _PREMIUM * best.score
-                and max(steadied.one_step, steadied.ahead) < _WORTHWHILE
-            ):
-                final = with_feedback(final, self.runs, strength, self._second)
-                break
         free = Horizon("free run", None)
         helps.append(helps[1] and split.error(final, free) < split.error(linear.free, free))
-        widths = self._calibrate(_mixed(rehearsal, rivals, helps), split.held_out)
-        return Outcome(_mixed(final, linear, helps), widths, trials, best.design)
+        rehearsed, trained = self._made_robust(best, rehearsal, final)
+        widths = self._calibrate(_mixed(rehearsed, rivals, helps), split.held_out)
+        return Outcome(_mixed(trained, linear, helps), widths, trials, best.design)
+
+    def _made_robust(self, best: Trial, rehearsal: Dynamics, final: Dynamics) -> tuple[ByHorizon, ByHorizon]:
+        """Both models, with as much of each guard as the held-out data shows to be cheap."""
+        fitting, ridge, strength = self._split.fitting, 0.0, 0.0
+        if self._linear_errors[1] < _NEGLIGIBLE * np.concatenate(fitting)[:, -self._outputs :].var():
+            # So nearly linear a system loses more to any move than it gains from the last digits.
+            trials = ((r, self._judge(best.design, stiffened(rehearsal, fitting, r))) for r in RIDGES)
+            ridge = next((r for r, trial in trials if trial.ahead < _STIFF_SHARE), 0.0)
+        for candidate in STRENGTHS:
+            trial = self._judge(best.design, with_feedback(rehearsal, fitting, candidate, self._second))
+            if trial.score < _PREMIUM * best.score and max(trial.one_step, trial.ahead) < _WORTHWHILE:
+                strength = candidate
+                break
+
+        def guarded(model: Dynamics, runs: Sequence[Floats]) -> ByHorizon:
+            models = [model, *([stiffened(model, runs, ridge)] if ridge else [])]
+            models = [with_feedback(m, runs, strength, self._second) if strength else m for m in models]
+            return ByHorizon(models[0], models[-1], models[0])
+
+        return guarded(rehearsal, fitting), guarded(final, self.runs)
 
     def _choose(self) -> Design:
         """One choice at a time, each from the best design so far."""
@@ -194,9 +209,6 @@ def _linear_choice(tuned: Sequence[Arx]) -> ByHorizon:
     return ByHorizon(one_step, ahead, free._replace(weights=free.stable_weights()))
 
 
-def _mixed(networks: Dynamics, linear: ByHorizon, helps: Sequence[bool]) -> ByHorizon:
-    others = (linear.one_step, linear.ahead, linear.free)
-    one_step, ahead, free = (
-        networks if better else other for better, other in zip(helps, others, strict=True)
-    )
-    return ByHorizon(one_step, ahead, free)
+def _mixed(networks: ByHorizon, linear: ByHorizon, helps: Sequence[bool]) -> ByHorizon:
+    one_step, ahead, free = (networks if better else linear for better in helps)
+    return ByHorizon(one_step.one_step, ahead.ahead, free.free)
