@@ -11,7 +11,7 @@ from wam.arrays import Floats
 from wam.compiled import jit
 from wam.identify.lanes import Singles
 
-LEASH = 3
+LEASH = 5
 """Times the furthest that the networks take an output from the linear model in training."""
 _LARGEST_POLE = 0.99999
 _NO_GUARDS: dict[str, Any] = {"anchor": np.zeros((0, 0)), "leash": np.zeros(0), "feedback": np.zeros((0, 0))}

@@ -23,6 +23,8 @@ _STAGES = (0.15, 0.3, 0.55)
 _FIRST_GUESS = 1e-3
 """The share of the linear model's error that the first stage expects to leave. A unit that decays is lost."""
 
+_GATED_STIFFNESS = (1, 0.1, 1, 0.03)
+"""Shares of the decay for each part. Products extrapolate and bends of tanh do not, so they come cheaper."""
 _LEAST_PENALTY = 3e-4
 """Keeps a network smooth between and beyond samples that have no noise."""
 
@@ -159,6 +161,7 @@ def fit_network(
         (hidden, taps * outputs),
     )
     cuts = np.cumsum([rows * columns for rows, columns in shapes])[:-1]
+    stiffness = np.repeat(_GATED_STIFFNESS if design.gated else [1] * 4, np.prod(shapes, axis=1))
     slopes = np.zeros((len(read), taps * outputs), np.float32)
     error = _FIRST_GUESS * float(np.square(residual.targets).sum()) / residual.samples
 
@@ -189,10 +192,12 @@ def fit_network(
         back *= _slope(early)
         pull += back
         gradient = np.concatenate([part.ravel() for part in (read.T @ pull, of_gate, of_recurrent, of_last)])
-        return error + decay * float(weights @ weights), gradient + 2 * decay * weights
+        return error + decay * float(
+            weights @ (stiffness * weights)
+        ), gradient + 2 * decay * stiffness * weights
 
     random = np.random.default_rng(seed)
-    spreads = (0.5 / np.sqrt(read.shape[1]), 0.3 / np.sqrt(read.shape[1]), 0.3 / np.sqrt(hidden), 0.01)
+    spreads = (0.5 / np.sqrt(read.shape[1]), 1 / np.sqrt(read.shape[1]), 0.3 / np.sqrt(hidden), 0.01)
     weights = np.concatenate(
         [random.normal(0, s, shape).ravel() for s, shape in zip(spreads, shapes, strict=True)]
     )
