@@ -13,7 +13,7 @@ from wam.identify.lanes import Singles
 
 LEASH = 5
 """Times the furthest that the networks take an output from the linear model in training."""
-_LARGEST_POLE = 0.99999
+_TAMED_POLE = 0.998
 _NO_GUARDS: dict[str, Any] = {"anchor": np.zeros((0, 0)), "leash": np.zeros(0), "feedback": np.zeros((0, 0))}
 
 inner = jit(_nrt=False, fastmath={"reassoc", "contract"})
@@ -64,7 +64,8 @@ class Dynamics(NamedTuple):
         past = weights[:, : self.lags * channels].reshape(outputs, self.lags, channels)[:, :, self.inputs :]
         companion = np.eye(self.lags * outputs, k=outputs)
         companion[-outputs:] = past.reshape(outputs, -1)
-        shrink = min(1.0, _LARGEST_POLE / max(np.abs(np.linalg.eigvals(companion)).max(), 1e-9))
+        largest = np.abs(np.linalg.eigvals(companion)).max()
+        shrink = _TAMED_POLE / largest if largest > 1 + 1e-9 else 1.0
         for age in range(1, self.lags + 1):
             weights[:, (self.lags - age) * channels + self.inputs :][:, :outputs] *= shrink**age
         return weights

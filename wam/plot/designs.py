@@ -35,5 +35,5 @@ def plot_designs(model: RefinedModel) -> Figure:
     axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter())
     axes.xaxis.set_major_formatter("{x:g}")
     figure.legend(loc="outside lower center", ncols=3)
-    figure.suptitle("Designs tried, the chosen one in bold" if trials else "Too few samples to try a network")
+    figure.suptitle("Designs tried, the chosen one in bold" if trials else "No network was tried")
     return figure

@@ -35,6 +35,8 @@ _CLEAR = 0.8
 """The same for a change of size, since a short trial flatters a small network."""
 _PREMIUM = 1.12
 """The most that feedback may multiply the held-out error by, to insure against a moved operating point."""
+_EXACT = 1e-9
+"""A linear model whose NMSE ahead is this small leaves only rounding to learn."""
 _NEGLIGIBLE, _STIFF_SHARE = 1e-3, 0.7
 """Where the linear model's NMSE ahead is below the first, stiffening may raise ours to that share of it."""
 _TRIAL_ITERATIONS, _FINAL_ITERATIONS = 100, 350
@@ -106,6 +108,9 @@ class _Search:
 
         rivals = _linear_choice([fit_arx(split.fitting, self._outputs, a.lags, a.ridge) for a in self._tuned])
         self._linear_errors = list(map(split.error, (rivals.one_step, rivals.ahead), self._judged))
+        self._variance = np.concatenate(split.fitting)[:, -self._outputs :].var()
+        if self._linear_errors[1] < _EXACT * self._variance:
+            return Outcome(linear, self._calibrate(rivals, split.held_out), (), None)
         best, rehearsal = self._trials[self._choose()]
         trials = tuple(trial for trial, _ in self._trials.values())
         helps = [best.one_step < _WORTHWHILE, best.ahead < _WORTHWHILE]
@@ -122,7 +127,7 @@ class _Search:
     def _made_robust(self, best: Trial, rehearsal: Dynamics, final: Dynamics) -> tuple[ByHorizon, ByHorizon]:
         """Both models, with as much of each guard as the held-out data shows to be cheap."""
         fitting, ridge, strength = self._split.fitting, 0.0, 0.0
-        if self._linear_errors[1] < _NEGLIGIBLE * np.concatenate(fitting)[:, -self._outputs :].var():
+        if self._linear_errors[1] < _NEGLIGIBLE * self._variance:
             # So nearly linear a system loses more to any move than it gains from the last digits.
             trials = ((r, self._judge(best.design, stiffened(rehearsal, fitting, r))) for r in RIDGES)
             ridge = next((r for r, trial in trials if trial.ahead < _STIFF_SHARE), 0.0)
