@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 from wam.arrays import Floats
+from wam.budget.plan import Plan as Plan
 from wam.budget.problem import Limits
 from wam.budget.sites import Direction, Sites
 from wam.budget.solving import Solver
@@ -24,38 +25,6 @@ WEIGHTS_NOTE = (
     "Each site is weighted by the RMS swing of its recorded channel over the mean of those swings."
     " This link is wam's own modelling choice, and no part of the published method."
 )
-
-
-@dataclass(frozen=True)
-class Plan:
-    """One division of the budget. Its figures are in the table's unit, and weighted if the sites are."""
-
-    aim: Literal["k", "min_return", "knee"]
-    k: float | None
-    min_return: float | None
-    direction: Direction
-    shares: Mapping[str, float]
-    """Of every site, funded or not. They sum to 1."""
-    expected_return: float
-    """Where the direction is cost, the expected cost."""
-    variance: float
-    site_limit_binds: bool
-    """It funds as many sites as it may, and one more would make it better."""
-    proven_optimal: bool
-
-    @property
-    def label(self) -> str:
-        if self.aim == "min_return":
-            return f"{'return >=' if self.direction == 'benefit' else 'cost <='} {self.min_return:.10g}"
-        return f"K = {self.k:.10g}" if self.aim == "k" else f"knee (K = {self.k:.3g})"
-
-    @property
-    def funded(self) -> tuple[str, ...]:
-        """The sites that get money, the largest share first."""
-        return tuple(sorted((s for s, share in self.shares.items() if share), key=lambda s: -self.shares[s]))
-
-    def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"label": self.label, "shares": dict(self.shares)}
 
 
 @dataclass(frozen=True, eq=False)
