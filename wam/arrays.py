@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
+Flags = NDArray[np.uint8]
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 

@@ -7,15 +7,16 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntFlag
+from fnmatch import fnmatchcase
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wam.arrays import Floats, frozen
+from wam.arrays import Flags, Floats, frozen
 from wam.errors import WamError, listing, suggestion
 from wam.files import PathLike, check_output, csv_text, stamp, whole_file
+from wam.quantities import Kind, kind_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 PARQUET_KEY = b"wam"
+QUALITY_COLUMN = "wam:quality"
+"""In Parquet, one byte of flags for each channel. It is left out if there are none."""
 SUFFIXES = (".csv", ".parquet")
 _BLOCK_VALUES = 2**20
 _FEWEST_BLOCK_ROWS = 4096
@@ -34,6 +37,28 @@ class Quality(IntFlag):
     """What is known to be wrong with a sample. Zero is a good one."""
 
     MISSING = 1
+    DROPOUT = 2
+    """A zero that stood for no measurement."""
+    FROZEN = 4
+    BAD_STATUS = 8
+    BAD_CLOCK = 16
+    NO_VOLTAGE = 32
+    """A frequency from a terminal with no voltage to measure it on."""
+    BRIDGED = 64
+    """The value was filled in from its neighbours. The other flags say why."""
+
+
+@dataclass(frozen=True)
+class Repair:
+    """One kind of fault in one channel, or one fault of the clock, and what was done about it."""
+
+    kind: str
+    action: str
+    samples: int
+    time: float
+    """Of the first such sample, in seconds."""
+    channel: str | None = None
+    """None where whole rows are meant."""
 
 
 @dataclass(frozen=True)
@@ -43,6 +68,12 @@ class Channel:
     name: str
     unit: str = ""
     role: Role = "output"
+    kind: Kind = field(default="other", compare=False)
+    """What it measures. Unless given, it is told from the unit and the name."""
+
+    def __post_init__(self) -> None:
+        if self.kind == "other":
+            object.__setattr__(self, "kind", kind_of(self.name, self.unit))
 
 
 @dataclass(frozen=True)
@@ -67,6 +98,9 @@ class Recording:
     """Where it came from, as plain JSON values: the case's hash, the seed, the engine."""
     source: str = "the recording"
     """What messages call it: its file, if it has one."""
+    flags: Flags | None = None
+    """What reading found in each sample; see `quality`. A copy with values of another shape has none."""
+    repairs: tuple[Repair, ...] = ()
 
     def __post_init__(self) -> None:
         values = np.ascontiguousarray(self.values, dtype=np.float64)
@@ -82,6 +116,8 @@ class Recording:
         stops = [0, *(segment.stop for segment in self.segments)]
         if self.segments and stops != [*(segment.start for segment in self.segments), len(values)]:
             raise WamError(f"{self.source}: its segments do not cover its {len(values)} rows in order.")
+        fits = self.flags is not None and self.flags.shape == values.shape
+        object.__setattr__(self, "flags", frozen(self.flags) if self.flags is not None and fits else None)
         object.__setattr__(self, "values", frozen(values))
         object.__setattr__(self, "segments", self.segments or (Segment(0, len(values), 0.0),))
         object.__setattr__(self, "origin", MappingProxyType(dict(self.origin)))
@@ -115,12 +151,35 @@ class Recording:
         return np.concatenate([(s.time * rate + np.arange(s.stop - s.start)) / rate for s in self.segments])
 
     @property
-    def quality(self) -> NDArray[np.uint8]:
+    def quality(self) -> Flags:
         """The `Quality` flags of each sample."""
-        return np.where(np.isfinite(self.values), np.uint8(0), np.uint8(Quality.MISSING))
+        missing = (~np.isfinite(self.values)).astype(np.uint8)
+        return missing if self.flags is None else missing | self.flags
 
     def channel(self, name: str) -> Channel:
         return self.channels[self._columns([name])[0]]
+
+    def matching(self, patterns: Sequence[str]) -> list[str]:
+        """The channels chosen by names, by patterns such as `*F`, or by kinds such as `kind:angle`."""
+        known = {name.casefold() for name in self.names}
+        found: list[str] = []
+        for pattern in [patterns] if isinstance(patterns, str) else patterns:
+            wanted = pattern.casefold()
+            if wanted in known or not (wanted.startswith("kind:") or set(wanted) & set("*?")):
+                found.append(pattern)
+                continue
+            wanted = wanted.replace("[", "[[]")  # brackets hold units
+            hits = [
+                c.name
+                for c in self.channels
+                if wanted == f"kind:{c.kind}" or fnmatchcase(c.name.casefold(), wanted)
+            ]
+            if not hits:
+                raise WamError(
+                    f"{self.source}: no channel matches '{pattern}'. It has {listing(self.names)}."
+                )
+            found += hits
+        return list(dict.fromkeys(self.names[i] for i in self._columns(found)))
 
     def take(self, names: Sequence[str]) -> Floats:
         """A copy of the named channels' samples, in the order asked for."""
@@ -140,6 +199,7 @@ class Recording:
         self, inputs: Sequence[str] | None = None, outputs: Sequence[str] | None = None
     ) -> Recording:
         """Choose the inputs, the outputs or both. A role that is not chosen keeps its other channels."""
+        inputs, outputs = (None if names is None else self.matching(names) for names in (inputs, outputs))
         chosen: dict[Role, Sequence[str] | None] = {"input": inputs, "output": outputs}
         roles = {self.names[i]: role for role, names in chosen.items() for i in self._columns(names or ())}
         if both := set(self._columns(inputs or ())) & set(self._columns(outputs or ())):
@@ -164,10 +224,11 @@ class Recording:
         return plot_recording(self)
 
     def save(self, path: PathLike) -> None:
-        """Write CSV or Parquet, as the name ends. Only Parquet keeps the units, roles and origin."""
+        """Write CSV or Parquet, as the name ends. Only Parquet keeps the units, roles, origin and flags."""
         import pyarrow as pa
 
         target = check_output(path, SUFFIXES)
+        flags = self.flags if target.suffix.lower() == ".parquet" else None
         with whole_file(target) as scratch:
             if target.suffix.lower() == ".csv":
                 import pyarrow.csv
@@ -181,13 +242,19 @@ class Recording:
 
                 metadata = {PARQUET_KEY: json.dumps(self.header())}
                 schema = pa.schema(((name, pa.float64()) for name in ("time", *self.names)), metadata)
+                if flags is not None:
+                    schema = schema.append(pa.field(QUALITY_COLUMN, pa.binary(len(self.channels))))
                 writer = pyarrow.parquet.ParquetWriter(scratch, schema)
             # A block at a time, so that saving needs no second copy of the record.
             time, rows = self.time, max(_FEWEST_BLOCK_ROWS, _BLOCK_VALUES // len(schema))
             with writer:
                 for first in range(0, len(self), rows):
                     block = (time[first : first + rows], *self.values[first : first + rows].T)
-                    writer.write_batch(pa.RecordBatch.from_arrays(list(map(_arrow, block)), schema=schema))
+                    arrays = list(map(_arrow, block))
+                    if flags is not None:
+                        buffers = [None, pa.py_buffer(flags[first : first + rows].tobytes())]
+                        arrays.append(pa.Array.from_buffers(schema.types[-1], len(block[0]), buffers))
+                    writer.write_batch(pa.RecordBatch.from_arrays(arrays, schema=schema))
 
     def header(self) -> dict[str, Any]:
         """Everything but the samples, as plain JSON values."""
@@ -196,6 +263,7 @@ class Recording:
             "channels": [vars(channel) for channel in self.channels],
             "segments": [vars(segment) for segment in self.segments],
             "origin": dict(self.origin),
+            "repairs": [vars(repair) for repair in self.repairs],
         }
 
     def _columns(self, names: Sequence[str]) -> list[int]:

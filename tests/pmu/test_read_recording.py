@@ -39,7 +39,7 @@ def timed(times):
 @pytest.mark.parametrize("suffix", [".csv", ".parquet"])
 def test_a_saved_recording_comes_back(recording, tmp_path, suffix):
     recording.save(tmp_path / f"a{suffix}")
-    back = read_recording(tmp_path / f"a{suffix}")
+    back = read_recording(tmp_path / f"a{suffix}", repair=False)
     assert_array_equal(back.values, recording.values)
     assert (back.channels, back.rate_hz, back.segments) == (recording.channels, 30.0, recording.segments)
     assert back.origin == ({"seed": 3} if suffix == ".parquet" else {})
@@ -56,7 +56,7 @@ def test_what_pandas_writes(recording, tmp_path):
     stamped.to_parquet(tmp_path / "stamped.parquet")
     stamped.to_csv(tmp_path / "stamped.csv")
     for source in [*tmp_path.iterdir(), frame, stamped, frame.set_index("time").rename_axis(None)]:
-        back = read_recording(source)
+        back = read_recording(source, repair=False)
         assert_allclose(back.values, recording.values, rtol=1e-14)
         assert (back.rate_hz, back.segments, back.outputs) == (30.0, recording.segments, ("dw_G1",))
 
@@ -110,7 +110,9 @@ def test_roles_and_units(read):
 )
 def test_rounded_times_with_gaps_give_the_exact_rate(rate, digits, start, lost):
     rows = np.setdiff1d(np.arange(600), list(lost))
-    found = read_recording(pd.DataFrame({"f": rows, "time": np.round(start + rows / rate, digits)}))
+    found = read_recording(
+        pd.DataFrame({"f": rows, "time": np.round(start + rows / rate, digits)}), repair=False
+    )
     assert found.rate_hz == rate
     assert len(found.segments) == 1 + np.count_nonzero(np.diff(rows) > 1)
     assert_allclose(found.time - start, rows / rate, atol=max(10.0**-digits, 1e-6))
@@ -173,14 +175,14 @@ def test_a_stated_rate(read):
 @pytest.mark.parametrize(
     ("text", "rate", "message"),
     [
-        (timed([0, 0.1, 0.1, 0.2]), None, "line 4, column 'time': the time is repeated"),
-        (timed([0, 0.1, 0.2, 0.1]), None, "line 5, column 'time': the time goes backwards"),
+        (timed([*range(20), *range(20)]), None, "line 22, column 'time': from here earlier times come again"),
+        (timed([0, 0, 1, 1, 1, 2, 2, 3, 3, 3]), None, "line 7.*more digits"),
         (timed([0, 0.1, 0.2, 0.3, 0.35, 0.45, 0.55]), None, "line 6, column 'time': the times are uneven"),
         (timed([*range(30), *range(30, 60, 2)]), None, "line 33.*uneven"),
         (timed([*range(0, 30, 2), *range(30, 70)]), None, "line 18.*uneven"),
         (timed([0, "", 0.2]), None, "line 3, column 'time': the time is missing"),
         (timed(["2024-01-01 00:00:00", "noon"]), None, "line 3, column 'time': 'noon' is not a time"),
-        (timed(["01/02/2024 23:59:59", "02/02/2024 00:00:00"]), None, "line 3.*day or the month"),
+        (timed(["01/02/2024 23:59:59", "02/02/2024 00:00:00"]), None, "line 3.*day or the month.*--dates"),
         (timed([45365.5, 45365.500023148]), None, "count of days"),
         (timed([0, 0.1, 0.2]), 30, "--rate is 30 Hz, but its times show 10 Hz"),
         (timed([0, 0.1]), 0, "--rate must be above 0"),
@@ -189,7 +191,6 @@ def test_a_stated_rate(read):
         ("a,b\n1,2\n3,4\n,\n5,6\n", 10, "line 5.*missing sample or nothing"),
         ("0.0,1.5\n0.1,2.5\n", 10, "Add a header row"),
         ("0,1\n1,2\n2,3\n", 10, "Add a header row"),
-        ("time,f,f\n0,1,2\n1,1,2\n", None, "2 channels are named 'f'"),
         ("time,f\n0,1\n1,oops\n", None, "line 3, column 'f': 'oops' is not a number"),
         ("time,f,g\n0,59.9 Hz,1\n1,60.0 Hz,1\n", None, "'59.9 Hz' is not a number"),
         ("time,name\n0,a\n1,b\n", None, "no channel"),
@@ -201,10 +202,10 @@ def test_what_cannot_be_read_is_named(read, text, rate, message):
 
 
 def test_measured_files(public_data):
-    oge = read_recording(public_data / "pmu/oge/oge_2010_terminal1.csv")
+    oge = read_recording(public_data / "pmu/oge/oge_2010_terminal1.csv", repair=False)
     assert (oge.rate_hz, len(oge.segments) - 1) == (30.0, 14)
     path = public_data / "pmu/toledo/toledo_data.csv"
-    toledo = read_recording(path)
+    toledo = read_recording(path, repair=False)
     assert toledo.rate_hz == 0.5
     assert_allclose(toledo.values, pd.read_csv(path).drop(columns="time"), rtol=1e-15)
 

@@ -59,6 +59,6 @@ def make_experiment(
         raise WamError(f"{idle}: a probe file is used as it is. Leave one of the two out.")
     from wam.pmu import read_recording
 
-    file = read_recording(probe, rate=given.pop("rate", None))
+    file = read_recording(probe, rate=given.pop("rate", None), repair=False)
     given.setdefault("duration", len(file) / file.rate_hz)
     return grid.Experiment(probe=file, rate=file.rate_hz, **given)

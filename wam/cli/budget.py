@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 import typer
 
 from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import AsJson, FileRate, Seed
+from wam.cli.options import AsJson, Dates, FileRate, Seed, open_recording
 
 if TYPE_CHECKING:
     from wam.budget import Budget, SolverName
@@ -27,6 +27,7 @@ def budget(
         Path | None, typer.Option(help="Weight each site by the swing of its channel in this recording.")
     ] = None,
     rate: FileRate = None,
+    dates: Dates = None,
     k: Annotated[
         list[float] | None,
         typer.Option("-K", "-k", help="Tolerance for risk; 0 is the safest. Repeat it for several plans."),
@@ -59,7 +60,7 @@ def budget(
             table,
             direction=direction,
             covariance=covariance,
-            recording=recording,
+            recording=recording and open_recording(recording, rate, dates),
             rate=rate,
             k=k,
             min_return=min_return,

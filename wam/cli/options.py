@@ -1,19 +1,38 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+import wam
+from wam.cli.console import note
 from wam.errors import WamError
+
+if TYPE_CHECKING:
+    from wam.recording import Recording
+
+FORMATS = "CSV, Excel, Parquet, MATLAB or COMTRADE."
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 FileRate = Annotated[
     float | None, typer.Option("--rate", metavar="HZ", help="Sample rate of a file with no time column.")
 ]
-Inputs = Annotated[str | None, typer.Option(metavar="A,B", help="Input channels. By default dvref_*.")]
-Outputs = Annotated[str | None, typer.Option(metavar="C,D", help="Output channels. By default dw_*, or all.")]
+RecordingFile = Annotated[Path, typer.Argument(metavar="RECORDING", help=FORMATS)]
+Dates = Annotated[
+    str | None, typer.Option(metavar="day-first|month-first", help="How to read a date such as 01/02/2024.")
+]
+Inputs = Annotated[
+    str | None, typer.Option(metavar="A,B", help="Input channels or patterns. By default dvref_*.")
+]
+Outputs = Annotated[
+    str | None,
+    typer.Option(
+        metavar="C,D",
+        help="Output channels, or patterns such as '*F' or kind:angle. By default dw_*, or all.",
+    ),
+]
 CaseName = Annotated[
     str, typer.Argument(metavar="CASE", help="kundur, a PSS/E raw file, or an ANDES xlsx or json file.")
 ]
@@ -26,6 +45,20 @@ LoadModel = Annotated[
     str | None,
     typer.Option(metavar="P[,Q]", help="Loads hold constant impedance, current or power in dynamics."),
 ]
+
+
+def open_recording(
+    path: Path, rate: float | None, dates: str | None, inputs: str | None = None, outputs: str | None = None
+) -> "Recording":
+    """Read a command's recording, and say in one line what was repaired."""
+    from wam.pmu.inspection import repair_summary
+
+    recording = wam.read_recording(
+        path, rate=rate, dates=dates, inputs=split_names(inputs), outputs=split_names(outputs)
+    )
+    if summary := repair_summary(recording):
+        note(f"{path}: {summary}. See `wam inspect`.")
+    return recording
 
 
 def split_areas(text: str | None) -> tuple[str, str] | None:

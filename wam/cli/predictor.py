@@ -8,7 +8,18 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import AsJson, FileRate, Inputs, Outputs, Seed, split_names
+from wam.cli.options import (
+    FORMATS,
+    AsJson,
+    Dates,
+    FileRate,
+    Inputs,
+    Outputs,
+    RecordingFile,
+    Seed,
+    open_recording,
+    split_names,
+)
 from wam.files import check_output
 
 if TYPE_CHECKING:
@@ -17,7 +28,6 @@ if TYPE_CHECKING:
 commands = typer.Typer()
 
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A file that `wam train` wrote.")]
-RecordingFile = Annotated[Path, typer.Argument(metavar="RECORDING", help="CSV, Parquet or Excel.")]
 Steps = Annotated[int | None, typer.Option(min=1, help="Samples to look ahead. By default 1.")]
 FreeRun = Annotated[bool, typer.Option("--free-run", help="Read outputs only to warm up.")]
 Adapt = Annotated[bool, typer.Option("--adapt", help="Go on learning, from past samples only.")]
@@ -29,13 +39,14 @@ def _for_swarms(text: str, *names: str, metavar: str | None = None) -> Any:
 
 @commands.command()
 def train(
-    recordings: Annotated[list[Path], typer.Argument(metavar="RECORDING...", help="CSV, Parquet or Excel.")],
+    recordings: Annotated[list[Path], typer.Argument(metavar="RECORDING...", help=FORMATS)],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model to write (.npz).")
     ],
     inputs: Inputs = None,
     outputs: Outputs = None,
     rate: FileRate = None,
+    dates: Dates = None,
     method: Annotated[
         str,
         typer.Option(
@@ -69,12 +80,10 @@ def train(
         "bias": bias,
         "hidden": hidden,
     }
+    read = [open_recording(path, rate, dates, inputs, outputs) for path in recordings]
     with progress_bars() as progress:
         model = wam.train(
-            recordings,
-            inputs=split_names(inputs),
-            outputs=split_names(outputs),
-            rate=rate,
+            read,
             progress=progress,
             method=method.lower(),
             seed=seed,
@@ -83,6 +92,8 @@ def train(
     model.save(output)
     if model.signals.constant:
         note(f"Constant in training, so the model learnt nothing of: {', '.join(model.signals.constant)}.")
+    if spikes := getattr(model, "spikes", 0):
+        note(f"Wild samples (spikes) left out of training: {spikes}.")
     say(f"Trained {model.summary}.")
     say(f"Wrote {output}. Score it on another record with `wam evaluate`.")
 
@@ -101,6 +112,7 @@ def predict(
     inputs: Inputs = None,
     outputs: Outputs = None,
     rate: FileRate = None,
+    dates: Dates = None,
 ) -> None:
     """Predict a recording's outputs. The row at time t is the prediction for t; warm-up rows are empty."""
     from wam.recording import SUFFIXES
@@ -108,7 +120,7 @@ def predict(
     check_output(output, SUFFIXES, [model, recording])
     prediction = wam.predict(
         model,
-        recording,
+        open_recording(recording, rate, dates, inputs, outputs),
         steps=_steps(steps, free_run),
         free_run=free_run,
         adapt=adapt,
@@ -139,6 +151,7 @@ def evaluate(
     inputs: Inputs = None,
     outputs: Outputs = None,
     rate: FileRate = None,
+    dates: Dates = None,
     as_json: AsJson = False,
 ) -> None:
     """Score a model beside repeating the last sample and a tuned linear (ARX) model."""
@@ -147,7 +160,12 @@ def evaluate(
 
         check_output(output, SUFFIXES, [model, recording])
     result = wam.evaluate(
-        model, recording, adapt=adapt, inputs=split_names(inputs), outputs=split_names(outputs), rate=rate
+        model,
+        open_recording(recording, rate, dates, inputs, outputs),
+        adapt=adapt,
+        inputs=split_names(inputs),
+        outputs=split_names(outputs),
+        rate=rate,
     )
     if output is not None:
         save_figure(result.plot(), output)
@@ -218,6 +236,7 @@ def plot(
     inputs: Inputs = None,
     outputs: Outputs = None,
     rate: FileRate = None,
+    dates: Dates = None,
 ) -> None:
     """Draw a recording, or a model's predictions of it and their errors."""
     from wam.plot.style import SUFFIXES, save_figure
@@ -227,7 +246,13 @@ def plot(
     if model is not None:
         mode: dict[str, Any] = {"steps": _steps(steps, free_run), "free_run": free_run, "adapt": adapt}
         figure = wam.plot_model(
-            model, recording, kind and kind.lower(), start=start or 0, seconds=seconds, **mode, **reading
+            model,
+            open_recording(recording, rate, dates, inputs, outputs),
+            kind and kind.lower(),
+            start=start or 0,
+            seconds=seconds,
+            **mode,
+            **reading,
         )
     else:
         options = {"kind": kind, "steps": steps, "free-run": free_run or None, "adapt": adapt or None}
@@ -236,6 +261,6 @@ def plot(
                 raise wam.WamError(
                     f"--{name} applies to a model's predictions. Add --model, or leave it out."
                 )
-        figure = wam.read_recording(recording, **reading).plot()
+        figure = open_recording(recording, rate, dates, inputs, outputs).plot()
     save_figure(figure, output)
     say(f"Wrote {output}.")

@@ -2,35 +2,44 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import PurePath
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
-from wam.arrays import Floats, Ints
-from wam.plot.style import BLUE, GREY, VERMILION, WIDTH_INCHES, literal, styled
-
-if TYPE_CHECKING:
-    from wam.recording import Recording
+from wam.arrays import Bools, Floats, Ints
+from wam.plot.style import BLUE, COLOURS, GREY, ORANGE, VERMILION, WIDTH_INCHES, literal, styled
+from wam.recording import Quality, Recording
 
 _MOST_PANELS = 12
 _MOST_NAMES = 40
 _BINS = 1200
 """About one for each pixel across the figure."""
 _LONGEST_NAME = 28
+_BRIDGED: dict[str, Any] = {"color": ORANGE, "marker": "|", "linestyle": "", "markersize": 7}
 _COLOURS = {"input": VERMILION, "output": BLUE, "other": GREY}
 
 
 @styled
 def plot_recording(recording: Recording) -> Figure:
-    """A panel for each channel or, for many channels, a map with a row for each. Gaps are left open."""
+    """A panel for each channel or, for many, a panel for each kind or a map with a row for each channel.
+
+    Gaps are left open, and bridged samples are marked.
+    """
     count = len(recording.channels)
     time = recording.time
     # Epoch time would hide the seconds behind ten digits.
     start = time[0] if time[0] > 1e6 else 0.0
-    figure = _panels(recording, time - start) if count <= _MOST_PANELS else _map(recording, time - start)
+    shown = _in_use(recording) if count > _MOST_PANELS else recording
+    kinds = {channel.kind for channel in shown.channels}
+    draw = _panels if len(shown.channels) <= _MOST_PANELS else _map if "other" in kinds else _by_kind
+    figure = draw(shown, time - start)
+    if draw is not _map and shown.flags is not None and _bridged(shown).any():
+        figure.legend([Line2D([], [], **_BRIDGED)], ["Bridged"], loc="outside lower right")
     gaps = len(recording.segments) - 1
     figure.suptitle(
         f"{literal(PurePath(recording.source).name)}: {_counted(count, 'channel')}, "
@@ -42,14 +51,64 @@ def plot_recording(recording: Recording) -> Figure:
     return figure
 
 
+def _in_use(recording: Recording) -> Recording:
+    used = [i for i, channel in enumerate(recording.channels) if channel.role != "other"]
+    if len(used) in (0, len(recording.channels)):
+        return recording
+    flags = None if recording.flags is None else recording.flags[:, used]
+    channels = tuple(recording.channels[i] for i in used)
+    return replace(recording, values=recording.values[:, used], channels=channels, flags=flags)
+
+
+def _bridged(recording: Recording, columns: list[int] | slice = slice(None)) -> Bools:
+    """The rows in which any of these channels was bridged."""
+    if recording.flags is None:
+        return np.zeros(len(recording), np.bool_)
+    return np.asarray((recording.flags[:, columns] & np.uint8(Quality.BRIDGED)).any(axis=1))
+
+
+def _mark(panel: Axes, times: Floats) -> None:
+    if len(times):
+        panel.plot(times, np.full(len(times), 0.04), transform=panel.get_xaxis_transform(), **_BRIDGED)
+
+
+def _by_kind(recording: Recording, time: Floats) -> Figure:
+    """Like channels together. Levels differ, and angles turn together, so each is drawn as a deviation."""
+    groups: dict[tuple[str, str], list[int]] = {}
+    for column, channel in enumerate(recording.channels):
+        groups.setdefault((channel.kind, channel.unit), []).append(column)
+    figure = Figure(figsize=(WIDTH_INCHES, 1.2 + 1.6 * len(groups)))
+    panels: list[Axes] = list(figure.subplots(len(groups), sharex=True, squeeze=False)[:, 0])
+    breaks = np.array([segment.start for segment in recording.segments[1:]], np.int64)
+    for panel, ((kind, unit), columns) in zip(panels, groups.items(), strict=True):
+        fullest = min(columns, key=lambda column: np.isnan(recording.values[:, column]).sum())
+        for i, column in enumerate(columns):
+            values = recording.values[:, column] - (recording.values[:, fullest] if kind == "angle" else 0)
+            if kind != "frequency" and np.isfinite(values).any():
+                values -= np.nanmedian(values)
+            panel.plot(*_trace(time, values, breaks), color=COLOURS[i % len(COLOURS)], linewidth=0.5)
+        against = f", against {_label(recording.names[fullest])}" if kind == "angle" else ""
+        about = "" if kind == "frequency" else ", each less its median"
+        panel.set_title(
+            f"{kind.capitalize()}: {_counted(len(columns), 'channel')}{against}{about}", fontsize=9
+        )
+        panel.set_ylabel(literal(unit))
+        panel.ticklabel_format(axis="y", useOffset=False, style="plain")
+        panel.margins(x=0, y=0.1)
+        _mark(panel, time[_bridged(recording, columns)])
+    panels[-1].set_xlabel("Time (s)")
+    figure.align_ylabels()
+    return figure
+
+
 def _panels(recording: Recording, time: Floats) -> Figure:
     channels = recording.channels
     figure = Figure(figsize=(WIDTH_INCHES, 1.2 + 0.95 * len(channels)))
     panels: list[Axes] = list(figure.subplots(len(channels), sharex=True, squeeze=False)[:, 0])
     breaks = np.array([segment.start for segment in recording.segments[1:]], np.int64)
     scales: dict[str, Axes] = {}
-    for panel, channel, values in zip(panels, channels, recording.values.T, strict=True):
-        x, y = _trace(time, values, breaks)
+    for column, (panel, channel) in enumerate(zip(panels, channels, strict=True)):
+        x, y = _trace(time, recording.values[:, column], breaks)
         # A line cannot show a sample that has no neighbour.
         drawn = np.pad(np.isfinite(y), 1)
         alone = drawn[1:-1] & ~drawn[:-2] & ~drawn[2:]
@@ -58,6 +117,7 @@ def _panels(recording: Recording, time: Floats) -> Figure:
         panel.plot(
             x, y, color=colour, linewidth=0.7, drawstyle=held, marker=".", ms=2, markevery=alone.tolist()
         )
+        _mark(panel, time[_bridged(recording, [column])])
         role = f" ({channel.role})" if len({c.role for c in channels}) > 1 else ""
         panel.set_title(_label(channel.name) + role, fontsize=9, pad=2)
         panel.set_ylabel(literal(channel.unit))

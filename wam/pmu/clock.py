@@ -39,7 +39,7 @@ class Clock:
     """The first row's timestamp in ISO 8601, where the file leaves no doubt of it."""
 
 
-def find_clock(table: Table) -> Clock | None:
+def find_clock(table: Table, day_first: bool | None = None) -> Clock | None:
     """The time of each row, from the column that is named for it or else holds timestamps."""
     firsts = [table.texts(column, slice(1))[0] for column in range(len(table.columns))]
     named = [i for i, name in enumerate(table.columns) if _TIME_HEADER.fullmatch(name)]
@@ -47,12 +47,15 @@ def find_clock(table: Table) -> Clock | None:
     dates = [i for i, text in enumerate(firsts) if _DATE.match(text) and not readings(text)]
     times = [i for i, text in enumerate(firsts) if _TIME_OF_DAY.fullmatch(text)]
     stamps = [i for i in dates if ":" in firsts[i] or i in named]
+    if not named and (soc := table.find("soc")) is not None and (part := table.find("fracsec")) is not None:
+        fraction = table.numbers(part)  # counts of a time base are left to the spreading of equal times
+        return Clock((part, soc), _seconds(table, soc) + (fraction if fraction.max() < 1 else 0))
     if named and named[0] not in dates + times:
         return Clock((named[0],), _seconds(table, named[0]))
     if times and (dates or times[0] in named or not named):
-        return _timestamps(table, (*dates[:1], times[0]))
+        return _timestamps(table, (*dates[:1], times[0]), day_first)
     if stamps:
-        return _timestamps(table, (min(stamps, key=lambda i: i not in named),))
+        return _timestamps(table, (min(stamps, key=lambda i: i not in named),), day_first)
     if not table.columns[0] and (table.numbers(0) % 1 > 0).any():  # a DataFrame's index of seconds
         return Clock((0,), _seconds(table, 0))
     return None
@@ -73,7 +76,7 @@ def _seconds(table: Table, column: int) -> Floats:
         # A count of days is good to some microseconds only.
         return np.asarray(np.round((values - values[0]) * _DAY, 4))
     # Epoch time shows its unit by its size: 1e11 s is three thousand years away.
-    by_size = next((scale for scale in (1e9, 1e6, 1e3) if values[0] > 1e8 * scale), 1.0)
+    by_size = next((scale for scale in (1e9, 1e6, 1e3) if np.median(values) > 1e8 * scale), 1.0)
     return values / _PER_SECOND.get(unit.lower(), by_size)
 
 
@@ -82,7 +85,7 @@ def _is_day_count(values: Floats) -> bool:
     return bool((3e4 < values[0] < 7e4 or 7.2e5 < values[0] < 7.7e5) and np.median(np.diff(values)) < 9e-4)
 
 
-def _timestamps(table: Table, columns: tuple[int, ...]) -> Clock:
+def _timestamps(table: Table, columns: tuple[int, ...], day_first: bool | None) -> Clock:
     texts = table.texts(columns[-1])
     if len(columns) == 2:  # Excel gives a date as its midnight
         dates = (re.sub(r"[T ]00:00:00[.0]*$", "", date) for date in table.texts(columns[0]))
@@ -93,12 +96,12 @@ def _timestamps(table: Table, columns: tuple[int, ...]) -> Clock:
             raise _unreadable(table, int(np.isnan(seconds).argmax()), columns[-1])
         midnights = np.cumsum(np.diff(seconds, prepend=seconds[0]) < -0.9 * _DAY)
         return Clock(columns, np.round(seconds - seconds[0] + _DAY * midnights, 9))
-    options = _iso_moments(texts) or _spelt_moments(texts, table, columns[-1])
+    options = _iso_moments(texts) or _spelt_moments(texts, table, columns[-1], day_first)
     elapsed = [(moments - moments[0]) / np.timedelta64(1, "s") for moments in options]
     if len(options) == 2 and (differ := np.flatnonzero(elapsed[0] != elapsed[1])).size:
         raise WamError(
             f"{table.place(int(differ[0]), columns[0])}: '{texts[differ[0]]}' is ambiguous: "
-            "the day or the month could come first. Write the dates as year-month-day."
+            "the day or the month could come first. Give --dates day-first or --dates month-first."
         )
     starts = {str(moments[0].astype("datetime64[us]").item().isoformat()) for moments in options}
     return Clock(columns, elapsed[0], starts.pop() if len(starts) == 1 else None)
@@ -115,7 +118,7 @@ def _iso_moments(texts: list[str]) -> list[Any]:
     return [] if np.isnat(moments).any() else [moments]
 
 
-def _spelt_moments(texts: list[str], table: Table, column: int) -> list[Any]:
+def _spelt_moments(texts: list[str], table: Table, column: int, day_first: bool | None) -> list[Any]:
     """The moments with the day first and with the month first, as far as each can explain every row."""
     dates, seconds = [], []
     for row, text in enumerate(texts):
@@ -126,9 +129,8 @@ def _spelt_moments(texts: list[str], table: Table, column: int) -> list[Any]:
         seconds.append(time - _zone_offset(stamp["zone"] or ""))
     into_day = np.round(np.array(seconds) * 1e9).astype("timedelta64[ns]")
     distinct, which = np.unique(dates, return_inverse=True)
-    options = [
-        np.array([_day(date, first) for date in distinct])[which] + into_day for first in (True, False)
-    ]
+    orders = (True, False) if day_first is None else (day_first,)
+    options = [np.array([_day(date, first) for date in distinct])[which] + into_day for first in orders]
     if whole := [moments for moments in options if not np.isnat(moments).any()]:
         return whole
     raise _unreadable(table, max(int(np.isnat(moments).argmax()) for moments in options), column)

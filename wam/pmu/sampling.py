@@ -1,4 +1,4 @@
-"""The even grid behind a column of times that may be rounded, and may have gaps."""
+"""The even grid behind rising times that may be rounded, and may have gaps."""
 
 from collections.abc import Callable, Iterator
 
@@ -26,7 +26,6 @@ def even_grid(
             raise WamError(f"{place(0)}: one sample does not show the rate. Give more rows, or --rate.")
         return stated_rate, (Segment(0, 1, float(seconds[0])),)
     steps = np.diff(seconds)
-    _refuse_disorder(steps, place)
     typical = np.quantile(steps, 0.5, method="lower")
     typical = steps[steps < 1.45 * typical].mean()
     gaps = steps > _GAP_STEPS * typical
@@ -46,21 +45,6 @@ def even_grid(
     rate = next(rate for rate in rates if np.abs(times - rows / rate).max() <= slack)
     firsts = _on_grid(seconds[starts], rate, slack)
     return float(rate), tuple(map(Segment, starts.tolist(), (starts + lengths).tolist(), firsts.tolist()))
-
-
-def _refuse_disorder(steps: Floats, place: Callable[[int], str]) -> None:
-    if (steps > 0).all():
-        return
-    row = int(np.argmax(steps <= 0))
-    if steps[row] == 0:
-        raise WamError(
-            f"{place(row + 1)}: the time is repeated from the row before. Delete the repeated row or, if the "
-            "times are rounded, save them with more digits."
-        )
-    raise WamError(
-        f"{place(row + 1)}: the time goes backwards by {-steps[row]:.6g} s. Sort the rows by time or, "
-        "if these are two records, put each in its own file."
-    )
 
 
 def _refuse_uneven(

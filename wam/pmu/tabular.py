@@ -1,16 +1,19 @@
-"""A table as a recording: which columns are channels, and each one's unit and role."""
+"""A table as frames: which columns are channels, and each one's unit and role."""
 
 import os
 import re
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from wam.arrays import Floats
 from wam.errors import WamError
 from wam.pmu.clock import Clock, find_clock
-from wam.pmu.sampling import even_grid
-from wam.recording import Channel, Recording, Role, Segment
+from wam.pmu.frames import Frames, Hints, distinct_names
+from wam.quantities import kind_of
+from wam.recording import Channel, Role
 from wam.tables import Table
 from wam.tables.numbers import is_blank, readings
 
@@ -19,23 +22,24 @@ _ROLE_PREFIX = re.compile(rf"({'|'.join(_ROLES)})[_ -]", re.I)
 _UNIT_IN_HEADER = re.compile(
     r"(.+?)\s*[\[(](p\.?u\.?|m?Hz|Hz/s|[kM]?(?:V|A|W|var|VA)|deg|°|rad|rad/s|%)[\])]", re.I
 )
+_USUAL_SPELLING = {"hz": "Hz", "kv": "kV", "amp": "A", "amps": "A", "deg": "deg", "degrees": "deg"}
+_HEXADECIMAL = re.compile(r"0x[\da-f]{1,8}", re.I)
 _MOST_THREADS = 4
 _COLUMNS_AT_ONCE = 8
 """These fill one cache line of each row."""
 
 
-def table_recording(table: Table, rate: float | None) -> Recording:
+def table_frames(table: Table, hints: Hints) -> Frames:
     """Every column of numbers but the time becomes a channel."""
     # A DataFrame's columns may simply be numbered, but a file's first line of numbers is a sample.
     if table.line_word == "line" and all(
         readings(name) or re.search(r"\d:\d\d", name) for name in table.columns
     ):
         raise WamError(f"{table.source}: it starts with numbers. Add a header row that names each column.")
-    clock = find_clock(table)
-    segments: tuple[Segment, ...] = ()
+    clock = find_clock(table, hints.day_first)
     if clock is not None:
-        rate, segments = even_grid(clock.seconds, rate, lambda row: table.place(row, clock.columns[-1]))
-    elif rate is None:
+        times = clock.seconds
+    elif hints.rate is None:
         raise WamError(
             f"{table.source}: it has no time column. "
             "Name one 'time', or give the samples per second with --rate."
@@ -45,10 +49,14 @@ def table_recording(table: Table, rate: float | None) -> Recording:
             f"{table.place(int(skips.argmax()) + 1)}: with no time column, the empty row above could be a "
             "missing sample or nothing. Write NaN in it, or delete it."
         )
+    else:
+        times = np.arange(len(table)) / hints.rate
     columns = _channel_columns(table, clock)
     channels = _channels(table, columns)
     origin = {"start": clock.start} if clock and clock.start else {}
-    return Recording(_values(table, columns), channels, float(rate), segments, origin, table.source)
+    # Messages need only the names and the line numbers, so the cells can be freed.
+    place = partial(replace(table, cells=()).place, column=clock.columns[-1] if clock else None)
+    return Frames(times, _values(table, columns), channels, table.source, origin, hints.rate, place)
 
 
 def _values(table: Table, columns: list[int]) -> Floats:
@@ -56,12 +64,25 @@ def _values(table: Table, columns: list[int]) -> Floats:
 
     def fill(first: int) -> None:
         group = slice(first, first + _COLUMNS_AT_ONCE)
-        values[:, group] = np.array([table.numbers(column) for column in columns[group]]).T
+        values[:, group] = np.array([_numbers(table, column) for column in columns[group]]).T
 
     # Arrow converts text to numbers without the interpreter's lock.
     with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
         list(pool.map(fill, range(0, len(columns), _COLUMNS_AT_ONCE)))
     return values
+
+
+def _numbers(table: Table, column: int) -> Floats:
+    if _is_hexadecimal(table, column):
+        texts = table.texts(column)
+        if all(_HEXADECIMAL.fullmatch(text) or is_blank(text) for text in set(texts)):
+            return np.array([np.nan if is_blank(text) else float(int(text, 16)) for text in texts])
+    return table.numbers(column)
+
+
+def _is_hexadecimal(table: Table, column: int) -> bool:
+    """As status words are often written."""
+    return any(map(_HEXADECIMAL.fullmatch, table.texts(column, slice(5))))
 
 
 def _channel_columns(table: Table, clock: Clock | None) -> list[int]:
@@ -75,7 +96,7 @@ def _channel_columns(table: Table, clock: Clock | None) -> list[int]:
             raise WamError(
                 f"{table.source}: column {column + 1} has values but no name. Name it in the header."
             )
-        if _role(name) or not _is_words(table, column):
+        if _role(name) or _is_hexadecimal(table, column) or not _is_words(table, column):
             columns.append(column)
     if not columns:
         raise WamError(
@@ -101,14 +122,24 @@ def _role(name: str) -> Role | None:
 
 
 def _channels(table: Table, columns: list[int]) -> tuple[Channel, ...]:
-    default: Role = "other" if any(_role(table.columns[column]) for column in columns) else "output"
-    channels = []
+    names, units = [], []
     for column in columns:
         name, unit = table.columns[column], table.units[column] if table.units else ""
         if with_unit := _UNIT_IN_HEADER.fullmatch(name):
             # "Bus 7 (kV)" and "Bus 7 (deg)" need their whole headers to stay apart.
             name, unit = with_unit[1] if _role(name) else name, with_unit[2]
-        if role := _role(name):
-            name = _ROLE_PREFIX.sub(r"\1_", name, count=1)
-        channels.append(Channel(name, unit or ("pu" if role else ""), role or default))
+        if _role(name):
+            name, unit = _ROLE_PREFIX.sub(r"\1_", name, count=1), unit or "pu"
+        names.append(name)
+        units.append(_USUAL_SPELLING.get(unit.lower(), unit))
+    labels = [[row[column] for column in columns] for row in table.labels]
+    names = distinct_names(names, [*labels, units])
+    by_prefix = any(map(_role, names))
+    channels = []
+    for name, unit in zip(names, units, strict=True):
+        # Beside VM, VA is the voltage's angle and not the voltage of phase A.
+        paired = re.sub(r"(?<![A-Za-z])([VI])A(?![A-Za-z])", r"\1M", name)
+        kind = "angle" if not unit and paired != name and paired in names else kind_of(name, unit)
+        unused = by_prefix or kind in ("status", "label")
+        channels.append(Channel(name, unit, _role(name) or ("other" if unused else "output"), kind))
     return tuple(channels)

@@ -1,8 +1,11 @@
 """Text tables. The head of the file shows its layout, and Arrow parses the body of a large one."""
 
 import csv
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +16,7 @@ import numpy as np
 from wam.errors import WamError
 from wam.tables.arrow import to_floats
 from wam.tables.layout import HEAD_ROWS, Header, Row, filled, find_header, head_of, is_comment, transposed
-from wam.tables.numbers import readings
+from wam.tables.numbers import Mark, marks_shown, readings
 from wam.tables.table import Table
 
 _ENCODING_BYTES = 4 * 2**20
@@ -21,11 +24,36 @@ _LARGE_BYTES = 2**20
 """Below this, importing Arrow would take longer than it saves."""
 _BLOCK_BYTES = 4 * 2**20
 _SNIFFED_CHARACTERS = 1000
+_SAMPLED_ROWS, _SAMPLED_COLUMNS = 16, 500
 _BATCH_CELLS = 500_000
 
 
-def read_delimited(path: Path) -> Table:
+def read_delimited(path: Path, stacked: bool) -> Table:
     """Read a file with commas, semicolons, tabs, bars or spaces between its columns."""
+    encoding = text_encoding(path)
+    with path.open(encoding=encoding, newline="") as text:
+        separator = _separator(list(islice(filter(str.strip, text), HEAD_ROWS)))
+
+        def rows() -> Iterator[Row]:
+            text.seek(0)
+            return filled(_rows(text, separator, path))
+
+        header = find_header(head_of(rows()), str(path), "line", stacked)
+        shown: set[Mark] = set()
+        if path.stat().st_size < _LARGE_BYTES:
+            columns, lines = transposed(header.body(rows()))
+        else:
+            shown = marks_shown(
+                c for row in islice(header.body(rows()), 3) for c in row.cells[:_SAMPLED_COLUMNS]
+            )
+            body = _regular_body(path, encoding, separator, header, shown)
+            columns, lines = body or _ragged_body(header, rows())
+    # Semicolons are the separator of the countries that write 1.234 for a thousand and more.
+    table = header.table(columns, lines, None if separator == ";" else ".")
+    return replace(table, proven_marks=frozenset(shown))
+
+
+def text_encoding(path: Path) -> str:
     with path.open("rb") as file:
         start = file.read(_ENCODING_BYTES)
     encoding = chardet.detect(start, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=_ENCODING_BYTES)[
@@ -35,20 +63,7 @@ def read_delimited(path: Path) -> Table:
         raise WamError(
             f"{path}: this is not a text file. Save the table as CSV or as an Excel workbook (.xlsx)."
         )
-    with path.open(encoding=encoding, newline="") as text:
-        separator = _separator(list(islice(filter(str.strip, text), HEAD_ROWS)))
-
-        def rows() -> Iterator[Row]:
-            text.seek(0)
-            return filled(_rows(text, separator, path))
-
-        header = find_header(head_of(rows()), str(path), "line")
-        if path.stat().st_size < _LARGE_BYTES:
-            columns, lines = transposed(header.body(rows()))
-        else:
-            columns, lines = _regular_body(path, encoding, separator, header) or _ragged_body(header, rows())
-    # Semicolons are the separator of the countries that write 1.234 for a thousand and more.
-    return header.table(columns, lines, None if separator == ";" else ".")
+    return encoding
 
 
 def _rows(lines: Iterable[str], separator: str, path: Path) -> Iterator[Row]:
@@ -86,38 +101,83 @@ def _separator(lines: list[str]) -> str:
     return " " if spaced and 2 * by_commas < len(lines) else ","
 
 
-def _regular_body(path: Path, encoding: str, separator: str, header: Header) -> tuple[list[Any], Any] | None:
-    """The columns and line numbers, if every line below the header is empty or has the same cells."""
+def _regular_body(
+    path: Path, encoding: str, separator: str, header: Header, shown: set[Mark]
+) -> tuple[list[Any], Any] | None:
+    """The columns and line numbers through Arrow, unless the rows need a closer look."""
     import pyarrow as pa
     import pyarrow.csv
 
     with path.open(encoding=encoding, newline="") as text:
-        first = next(filled(_rows(islice(text, header.last_line, None), separator, path)), None)
-    width = len(header.names)
-    if first is None or len(first.cells) < width or separator == " ":
+        rows = filled(_rows(islice(text, header.last_line, None), separator, path))
+        sample = [row.cells for row in islice(rows, _SAMPLED_ROWS) if not is_comment(row.cells)]
+    if not sample or separator == " ":
         return None
-    names = [str(i) for i in range(len(first.cells))]
-    try:
-        body = pyarrow.csv.read_csv(
-            path,
+    width = len(header.names)
+    names = [str(i) for i in range(max(width, len(sample[0])))]
+    mark, figures = _plain_columns(sample, width, separator, shown)
+
+    def parse(source: Any, own_encoding: str, skipped: int, floats: list[int]) -> Any:
+        return pyarrow.csv.read_csv(
+            source,
             pyarrow.csv.ReadOptions(
-                column_names=names,
-                skip_rows=header.last_line,
-                block_size=_BLOCK_BYTES,
-                encoding="utf8" if encoding == "ascii" else encoding,
+                column_names=names, skip_rows=skipped, block_size=_BLOCK_BYTES, encoding=own_encoding
             ),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
+                column_types=dict.fromkeys(names, pa.string()) | {str(i): pa.float64() for i in floats},
+                null_values=[""],
+                strings_can_be_null=True,
+                decimal_point=mark,
             ),
         )
-    except pa.ArrowInvalid:
-        return None
-    if any(column.null_count < len(body) for column in body.columns[width:]):
+
+    body, evened = None, None
+    for floats in [figures, []] if figures else [[]]:
+        with suppress(pa.ArrowInvalid):
+            if evened is None:
+                try:
+                    body = parse(path, "utf8" if encoding == "ascii" else encoding, header.last_line, floats)
+                    break
+                except pa.ArrowInvalid as error:
+                    if "columns, got" not in str(error):
+                        raise
+                    evened = _evened(path, encoding, separator, header.last_line, len(names))
+            body = parse(pa.BufferReader(evened), "utf8", 0, floats)
+            break
+    if body is None or any(column.null_count < len(body) for column in body.columns[width:]):
         return None
     kept = _data_rows(body)
     columns = body.columns[:width] if kept.all() else body.filter(kept).columns[:width]
     return columns, np.flatnonzero(kept) + header.last_line + 1
+
+
+def _plain_columns(
+    sample: list[Sequence[str]], width: int, separator: str, shown: set[Mark]
+) -> tuple[str, list[int]]:
+    """The decimal mark, and the columns that Arrow may read straight as numbers. The first stays text."""
+    if len(shown) > 1 or (not shown and separator == ";"):
+        return ".", []
+    mark = min(shown, default=".")
+    plain = re.compile(rf" *[-+]?\d*[{mark}]\d+(?:[eE][-+]?\d+)? *")
+    return mark, [i for i in range(1, width) if any(i < len(c) and plain.fullmatch(c[i]) for c in sample)]
+
+
+def _evened(path: Path, encoding: str, separator: str, skipped: int, width: int) -> bytearray:
+    """The body with short rows padded, and spare separators and comments taken out. Each line stays a line."""
+    body = bytearray()
+    with path.open(encoding=encoding) as text:
+        for line in islice(text, skipped, None):
+            if line.count(separator) != width - 1 and '"' not in line:
+                line = line.rstrip(separator + " \n")
+                line = (
+                    ""
+                    if is_comment(line.split(separator, 1)[:1]) and is_comment(line.split(separator))
+                    else line
+                )
+                line += separator * (width - 1 - line.count(separator)) + "\n"
+            body += line.encode()
+    return body
 
 
 def _data_rows(body: Any) -> Any:

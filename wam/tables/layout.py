@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,7 +22,8 @@ _COMMENT = re.compile(r"\s*(#(?!\d)|//|%|sep=|```)")
 _YEAR = re.compile(r"(19|20)\d\d")
 _DATE_OR_TIME = re.compile(r"\d+([-/.])\w+\1\d+|\d:\d\d")
 _UNIT = re.compile(
-    r"[\[(]?(|-|m?s|sec|utc|p\.?u\.?|m?hz(/s)?|[km]?(v|a|w|var|va)|deg|°|rad(/s)?|%)[\])]?", re.I
+    r"[\[(]?(|-|m?s|sec|utc|p\.?u\.?|m?hz(/s)?|[km]?(v|a|w|var|va)|amps?|volts?|deg(rees?)?|°|rad(/s)?|%)[\])]?",
+    re.I,
 )
 
 
@@ -40,6 +41,7 @@ class Header:
     names: tuple[str, ...]
     units: tuple[str, ...]
     last_line: int
+    labels: tuple[tuple[str, ...], ...] = ()
 
     def body(self, rows: Iterable[Row]) -> Iterator[Row]:
         """The rows of data, each as wide as the header."""
@@ -73,6 +75,7 @@ class Header:
             self.line_word,
             usual_mark,
             tuple(self.units[i] for i in kept) if self.units else (),
+            labels=tuple(tuple(row[i] for i in kept) for row in self.labels),
         )
 
 
@@ -105,8 +108,11 @@ def is_comment(cells: Sequence[Any]) -> bool:
     return bool(marked) and not _has_values(map(cell_text, cells[1:]))
 
 
-def find_header(head: Sequence[Row], source: str, line_word: str) -> Header:
-    """Pick the header, and perhaps a row of units, from the first filled rows."""
+def find_header(head: Sequence[Row], source: str, line_word: str, stacked: bool = False) -> Header:
+    """Pick the header, and perhaps a row of units, from the first filled rows.
+
+    `stacked` is for tables of figures, in which every further row of words belongs to the header too.
+    """
     if any(len(row.cells) > MOST_COLUMNS for row in head):
         raise WamError(f"{source}: it has more than {MOST_COLUMNS:,} columns, which is the limit.")
     rows = [Row(line, [cell_text(cell) for cell in cells]) for line, cells in head]
@@ -125,11 +131,36 @@ def find_header(head: Sequence[Row], source: str, line_word: str) -> Header:
     names[0] = re.sub(r"^(#\s*(?=[^\W\d])|% )", "", names[0])
     while len(names) > used[-1] + 1 and not names[-1]:
         names.pop()
-    below = next((row for row in data if row.line > header.line), None)
-    if below is None or not _is_units(below.cells):
-        return Header(source, line_word, tuple(names), (), header.line)
-    units = [text.strip("[]()-") for text in below.cells] + [""] * len(names)
-    return Header(source, line_word, tuple(names), tuple(units[: len(names)]), below.line)
+
+    def padded(texts: Iterable[str]) -> tuple[str, ...]:
+        return (*texts, *[""] * len(names))[: len(names)]
+
+    units: tuple[str, ...] = ()
+    labels, last_line = [], header.line
+    for row in (row for row in data if row.line > header.line):
+        if not units and (_is_units(row.cells) or (stacked and _is_mostly_units(row.cells))):
+            units = padded(text.strip("[]()-") for text in row.cells)
+        elif stacked and row is not data[-1] and _is_words(row.cells):
+            labels.append(padded(row.cells))
+        else:
+            break
+        last_line = row.line
+    above = [row.cells for row in data if row.line == header.line - 1]
+    if stacked and above and sum(map(bool, above[0][1:])) > 1:
+        # A merged cell names the columns up to the next one.
+        labels.insert(0, tuple(accumulate(padded(above[0]), lambda left, text: text or left)))
+    return Header(source, line_word, tuple(names), units, last_line, tuple(labels))
+
+
+def _is_words(texts: Sequence[str]) -> bool:
+    """Beside many words, the time's own cell may hold anything, such as the date."""
+    return not _has_values(texts[1:] if sum(map(bool, texts[1:])) > 3 else texts)
+
+
+def _is_mostly_units(texts: Sequence[str]) -> bool:
+    """One unit for several columns of a terminal, but not the quantities F, VM and VA."""
+    given = [text for text in texts if text]
+    return _is_words(texts) and sum(bool(_UNIT.fullmatch(text)) for text in given) > 0.7 * len(given)
 
 
 def _header_row(rows: Sequence[Row], used: Sequence[int]) -> Row | None:

@@ -18,20 +18,20 @@ MOST_BYTES = 8 * 2**30
 """Ten hours of 200 channels at 30 Hz, written to 17 digits, take about half of this."""
 
 
-def read_table(source: PathLike | pd.DataFrame, *, sheet: str | None = None) -> Table:
-    """Read a CSV file, an Excel workbook or a DataFrame."""
+def read_table(source: PathLike | pd.DataFrame, *, sheet: str | None = None, stacked: bool = False) -> Table:
+    """Read a CSV file, an Excel workbook or a DataFrame. `stacked` allows a header of several rows."""
     if not isinstance(source, str | os.PathLike):
         return frame_table(source)
     path = existing_file(source)
     try:
-        return _read_file(path, sheet)
+        return _read_file(path, sheet, stacked)
     except OSError as error:
         raise WamError(f"{path}: cannot be read ({error.strerror or error}).") from error
     except UnicodeError as error:
         raise WamError(f"{path}: it holds bytes that are not text. Save it again as CSV in UTF-8.") from error
 
 
-def _read_file(path: Path, sheet: str | None) -> Table:
+def _read_file(path: Path, sheet: str | None, stacked: bool) -> Table:
     if path.stat().st_size > MOST_BYTES:
         raise WamError(
             f"{path}: it is over the limit of {MOST_BYTES // 2**30} GiB. Split it into smaller files."
@@ -42,7 +42,7 @@ def _read_file(path: Path, sheet: str | None) -> Table:
     if suffix in (".xlsx", ".xlsm"):
         from wam.tables.workbook import read_workbook
 
-        return read_workbook(path, sheet)
+        return read_workbook(path, sheet, stacked)
     from wam.tables.delimited import read_delimited
 
-    return read_delimited(path)
+    return read_delimited(path, stacked)

@@ -13,14 +13,14 @@ import numpy as np
 from wam.arrays import Floats, Ints
 from wam.errors import WamError
 from wam.files import FORMULA_MARKS
-from wam.tables.arrow import plain_numbers
+from wam.tables.arrow import plain_numbers, to_floats
 from wam.tables.numbers import Mark, is_blank, marks_shown, readings
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 Column: TypeAlias = "list[Any] | np.ndarray[Any, Any] | pa.ChunkedArray"
-"""Python cells, a NumPy array of numbers or timestamps, or the Arrow strings of a large file."""
+"""Python cells, a NumPy array of numbers or timestamps, or the Arrow strings or floats of a large file."""
 
 _CELLS_SAMPLED = 1500
 _LONGEST_QUOTED = 40
@@ -41,6 +41,10 @@ class Table:
     """What the point in 1.234 means when no cell settles it. None where it may well group thousands."""
     units: tuple[str, ...] = ()
     """The row of units under the header, if there is one."""
+    proven_marks: frozenset[Mark] = frozenset()
+    """The decimal marks of the columns that were read straight as numbers."""
+    labels: tuple[tuple[str, ...], ...] = ()
+    """The other rows of a header of several rows."""
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -70,7 +74,10 @@ class Table:
     def numbers(self, column: int) -> Floats:
         """The column's numbers, with NaN for blanks. 5% is 0.05."""
         cells = self.cells[column]
-        if isinstance(cells, np.ndarray):
+        if not isinstance(cells, list | np.ndarray) and cells.type == "double":
+            if not np.isinf(values := to_floats(cells)).any():
+                return values
+        elif isinstance(cells, np.ndarray):
             if cells.dtype.kind in "biuf" and not np.isinf(cells).any():
                 return cells.astype(np.float64)
         elif self._mark and len(self):
@@ -96,7 +103,7 @@ class Table:
     @cached_property
     def _marks_shown(self) -> set[Mark]:
         rows = slice(max(5, _CELLS_SAMPLED // len(self.columns)))
-        return marks_shown(
+        return set(self.proven_marks) | marks_shown(
             cell for column in range(len(self.columns)) for cell in self._objects(column, rows)
         )
 

@@ -13,7 +13,7 @@ from wam.tables.table import Table
 MOST_UNPACKED_BYTES = 2**30
 
 
-def read_workbook(path: Path, sheet: str | None) -> Table:
+def read_workbook(path: Path, sheet: str | None, stacked: bool) -> Table:
     """Read the named sheet, or else the first visible one with a table. Formulas give their saved values."""
     import openpyxl
 
@@ -27,7 +27,7 @@ def read_workbook(path: Path, sheet: str | None) -> Table:
             title, rows = _chosen_sheet(book, sheet, path)
             source = f"{path}, sheet '{title}'" if len(book.worksheets) > 1 else str(path)
             head = head_of(rows)
-            header = find_header(head, source, "row")
+            header = find_header(head, source, "row", stacked)
             table = header.table(*transposed(header.body(chain(head, rows))))
             _refuse_unsaved_formulas(
                 openpyxl.load_workbook(file, read_only=True)[title], table, head, header.last_line

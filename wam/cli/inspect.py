@@ -1,0 +1,116 @@
+"""The command that shows what a recording holds, and writes it repaired."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import wam
+from wam.cli.console import note, print_json, print_table, say
+from wam.cli.options import AsJson, Dates, FileRate, Inputs, Outputs, RecordingFile, split_names
+from wam.errors import listing
+from wam.files import check_output
+
+if TYPE_CHECKING:
+    from wam.recording import Recording
+
+commands = typer.Typer()
+
+_MOST_GAPS = 30
+
+
+@commands.command()
+def inspect(
+    recording: RecordingFile,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="CLEAN", help="Write the clean record (.csv or .parquet)."),
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FIGURE", help="Draw an overview (.png, .svg or .pdf).")
+    ] = None,
+    resample: Annotated[float | None, typer.Option(metavar="HZ", help="Filter, and change the rate.")] = None,
+    max_gap: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Bridge gaps up to this long. By default 0.2 s, or one sample."),
+    ] = None,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    rate: FileRate = None,
+    dates: Dates = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a recording's channels, rate, span, gaps and repairs."""
+    from wam.pmu.inspection import describe
+    from wam.pmu.reading import MAX_GAP
+    from wam.recording import SUFFIXES
+
+    if output is not None:
+        check_output(output, SUFFIXES, [recording])
+    if plot is not None:
+        from wam.plot import style
+
+        check_output(plot, style.SUFFIXES, [recording])
+    clean = wam.read_recording(
+        recording,
+        rate=rate,
+        inputs=split_names(inputs),
+        outputs=split_names(outputs),
+        dates=dates,
+        max_gap=MAX_GAP if max_gap is None else max_gap,
+        resample=resample,
+    )
+    facts = describe(clean)
+    if as_json:
+        print_json(facts)
+    else:
+        _print_channels(clean, facts)
+        _print_repairs(clean, facts["gaps"])
+    if output is not None:
+        clean.save(output)
+        note(f"Wrote {output}.")
+    if plot is not None:
+        style.save_figure(clean.plot(), plot)
+        note(f"Wrote {plot}.")
+
+
+def _print_channels(clean: "Recording", facts: dict[str, Any]) -> None:
+    start = f", from {facts['start']}" if facts["start"] else ""
+    say(
+        f"{len(clean.channels)} channels, {len(clean):,} samples at {clean.rate_hz:g} Hz "
+        f"over {facts['span_s']:.6g} s{start}.\n"
+    )
+    rows = [
+        [
+            *(channel[key] for key in ("name", "kind", "unit", "role")),
+            *("-" if channel[key] is None else f"{channel[key]:.6g}" for key in ("least", "greatest")),
+            *(f"{channel[key]:,}" for key in ("bridged", "empty")),
+        ]
+        for channel in facts["channel_details"]
+    ]
+    print_table(["Channel", "Kind", "Unit", "Role", "Least", "Greatest", "Bridged", "Empty"], rows, 4)
+    say()
+
+
+def _print_repairs(clean: "Recording", gaps: list[dict[str, Any]]) -> None:
+    from wam.pmu.inspection import grouped_repairs
+
+    if gaps:
+        say(f"{len(gaps)} gap{'s' * (len(gaps) > 1)}:")
+        rows = [
+            ["bridged" if gap["bridged"] else "split", f"{gap['time']:.3f}", f"{gap['samples']:,}"]
+            for gap in gaps[:_MOST_GAPS]
+        ]
+        print_table(["Action", "At (s)", "Rows absent"], rows)
+        say(f"--json lists the other {len(gaps) - _MOST_GAPS}.\n" if len(gaps) > _MOST_GAPS else "")
+    rows = []
+    for (kind, action), repairs in grouped_repairs(clean).items():
+        if kind != "gap":
+            names = [repair.channel or "all" for repair in repairs]
+            where = listing(names) if len(names) <= 2 else f"{names[0]} and {len(names) - 1} more"
+            first, count = min(r.time for r in repairs), sum(r.samples for r in repairs)
+            rows.append([kind, action, where, f"{count:,}", f"{first:.3f}"])
+    if rows:
+        print_table(["Found", "Action", "Channels", "Samples", "First (s)"], rows, 3)
+    elif not gaps:
+        say("No gaps, and nothing to repair.")

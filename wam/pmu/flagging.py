@@ -1,0 +1,196 @@
+"""Flags for bad samples, from the past alone. A live stream and a whole file get the same ones."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from wam.arrays import Bools, Flags, Floats, Ints
+from wam.compiled import jit
+from wam.errors import WamError
+from wam.quantities import terminal_of, words_of
+from wam.recording import Channel, Quality
+
+# Plain integers, for numba.
+_MISSING, _DROPOUT, _FROZEN = Quality.MISSING.value, Quality.DROPOUT.value, Quality.FROZEN.value
+_BAD_STATUS, _BAD_CLOCK = Quality.BAD_STATUS.value, Quality.BAD_CLOCK.value
+_NO_VOLTAGE = Quality.NO_VOLTAGE.value
+
+_UNWATCHED, _FREQUENCY, _VOLTAGE, _ANGLE, _UNKNOWN, _MEASURED = range(6)
+_RULES = {"frequency": _FREQUENCY, "voltage": _VOLTAGE, "angle": _ANGLE, "other": _UNKNOWN}
+_WORD, _ZERO_IS_BAD, _ZERO_IS_GOOD = range(3)
+_DATA_ERROR, _NOT_SYNCHRONISED = 0xC000, 0x2000
+"""Bits of the STAT word of IEEE C37.118."""
+
+# A channel's memory: its last good value, how often that has repeated, and how it moved until then.
+_LAST, _REPEATS, _MOTION, _CHANGING, _FINEST, _LOW, _HIGH, _LEVEL, _LIVELY = range(9)
+_FORGETTING = 1 / 32
+_LOST_VOLTAGE = 0.05
+_FROZEN_SECONDS, _FEWEST_FROZEN = 1.0, 10
+_LONGEST_STEP_SECONDS = 1800.0
+_FRAMES_TO_TRUST = 3
+
+
+class Flagger:
+    """Gives each sample its `Quality` flags. It holds all the state, so `copy.deepcopy` saves its place."""
+
+    def __init__(self, channels: Sequence[Channel], rate_hz: float) -> None:
+        self.rate_hz = rate_hz
+        places = [terminal_of(channel.name) for channel in channels]
+        numbers = {place: i for i, place in enumerate(dict.fromkeys(places))}
+        self._terminals = np.array([numbers[place] for place in places], np.int64)
+        self._rules = np.array([_rule(channel) for channel in channels], np.int64)
+        self._per_unit = np.array([channel.unit.lower() in ("pu", "p.u.") for channel in channels])
+        self._statuses = _status_links(channels, places, numbers)
+        self._memory = np.zeros((len(channels), 9))
+        self._memory[:, [_LAST, _FINEST, _LOW, _HIGH]] = np.nan, np.inf, np.inf, -np.inf
+        self._clock = np.array([np.nan, np.nan, 0.0])
+
+    def step(self, time: float, values: ArrayLike) -> Flags:
+        """The flags of one frame."""
+        return np.asarray(self.run([time], np.asarray(values)[None])[0])
+
+    def run(self, times: ArrayLike, values: ArrayLike) -> Flags:
+        """The flags of a block of frames, with a row for each. Times are in seconds."""
+        seconds, block = np.ascontiguousarray(times, np.float64), np.ascontiguousarray(values, np.float64)
+        if block.shape != (len(seconds), len(self._rules)):
+            raise WamError(
+                f"{len(seconds)} frames of {len(self._rules)} channels cannot have the shape {block.shape}."
+            )
+        flags = np.zeros(block.shape, np.uint8)
+        patience = max(_FEWEST_FROZEN, round(_FROZEN_SECONDS * self.rate_hz))
+        _flag(
+            block, self._rules, self._per_unit, self._terminals, self._statuses, patience, self._memory, flags
+        )
+        _flag_clock(seconds, 1 / self.rate_hz, self._clock, flags)
+        return flags
+
+
+def _rule(channel: Channel) -> int:
+    if channel.role == "input" or channel.kind in ("status", "label"):
+        return _UNWATCHED
+    return _RULES.get(channel.kind, _MEASURED)
+
+
+def _status_links(
+    channels: Sequence[Channel], places: list[tuple[str, ...]], numbers: dict[tuple[str, ...], int]
+) -> Ints:
+    """Rows of a status channel, how to read it, and a terminal whose name starts with the status's own."""
+    under: dict[tuple[str, ...], list[int]] = {}
+    for place, number in numbers.items():
+        for length in range(len(place) + 1):
+            under.setdefault(place[:length], []).append(number)
+    links = []
+    for i, channel in enumerate(channels):
+        words = set(words_of(channel.name))
+        if channel.kind == "status" and not words & {"digital", "digitals"} and channel.name[-2:] != ":D":
+            reading = _ZERO_IS_BAD if "valid" in words else _ZERO_IS_GOOD if "invalid" in words else _WORD
+            links += [(i, reading, terminal) for terminal in under[places[i]]]
+    return np.array(links, np.int64).reshape(-1, 3)
+
+
+@jit()
+def _flag_clock(times: Floats, step: float, clock: Floats, flags: Flags) -> None:
+    """A time is bad unless it follows the last good one. A new clock is trusted once it runs steadily."""
+    good, previous, steady = clock[0], clock[1], clock[2]
+    for row, time in enumerate(times):
+        steady = steady + 1 if 0.5 * step < time - previous < 1.5 * step else 0
+        follows = 0 < time - good < max(_LONGEST_STEP_SECONDS, 5 * step)
+        if np.isfinite(time) and (follows or np.isnan(good) or steady >= _FRAMES_TO_TRUST):
+            good = time
+        else:
+            for channel in range(flags.shape[1]):
+                flags[row, channel] |= _BAD_CLOCK
+        previous = time
+    clock[0], clock[1], clock[2] = good, previous, steady
+
+
+@jit()
+def _flag(
+    values: Floats,
+    rules: Ints,
+    per_unit: Bools,
+    terminals: Ints,
+    statuses: Ints,
+    patience: int,
+    memory: Floats,
+    flags: Flags,
+) -> None:
+    faults = np.zeros(len(rules), np.uint8)  # of each terminal, in this frame
+    powered = np.zeros(len(rules), np.bool_)
+    for row in range(len(values)):
+        faults[:] = 0
+        powered[:] = False
+        for link in range(len(statuses)):
+            faults[statuses[link, 2]] |= _status_fault(values[row, statuses[link, 0]], statuses[link, 1])
+        for c in range(len(rules)):
+            value, rule, terminal, last = values[row, c], rules[c], terminals[c], memory[c, _LAST]
+            if not np.isfinite(value):
+                flags[row, c] = _MISSING
+                continue
+            if rule == _UNWATCHED or faults[terminal] & _BAD_STATUS:
+                continue
+            if value == 0:
+                if rule == _FREQUENCY:
+                    lost = 0.8 < last < 1.2 if per_unit[c] else last >= 40 and memory[c, _LOW] > 0
+                elif rule == _UNKNOWN:
+                    lost = 45 < memory[c, _LOW] < memory[c, _HIGH] < 65
+                else:
+                    lost = rule == _VOLTAGE and memory[c, _LOW] > 0 and last > 0.8 * memory[c, _HIGH] > 0
+                if lost:
+                    flags[row, c] = _DROPOUT
+                    if rule == _FREQUENCY:
+                        faults[terminal] |= _DROPOUT
+                    continue
+            if rule == _VOLTAGE:
+                # A waveform or a deviation passes through zero, and is no magnitude.
+                if 0 <= value < _LOST_VOLTAGE * memory[c, _LEVEL] and memory[c, _LOW] >= 0:
+                    faults[terminal] |= _NO_VOLTAGE
+                else:
+                    powered[terminal] = True
+                    level = memory[c, _LEVEL]
+                    memory[c, _LEVEL] += _FORGETTING * (min(value, 2 * level) - level) if level > 0 else value
+            change = abs(value - last)
+            if change == 0:
+                if memory[c, _REPEATS] == 0:
+                    # Only what moved at nearly every sample, by more than its resolution, can be seen to
+                    # freeze. What rests at zero or at a limit has not frozen.
+                    moved = memory[c, _CHANGING] > 0.7 and memory[c, _MOTION] > 2 * memory[c, _FINEST]
+                    inside = memory[c, _LOW] < value < memory[c, _HIGH] or rule == _FREQUENCY
+                    memory[c, _LIVELY] = moved and inside and value != 0
+                memory[c, _REPEATS] += 1
+                if memory[c, _REPEATS] >= patience and memory[c, _LIVELY]:
+                    flags[row, c] = _FROZEN
+                    faults[terminal] |= _FROZEN
+                    continue
+            else:
+                memory[c, _LAST], memory[c, _REPEATS] = value, 0
+                memory[c, _LOW], memory[c, _HIGH] = min(memory[c, _LOW], value), max(memory[c, _HIGH], value)
+                if np.isnan(last):
+                    continue
+                memory[c, _FINEST] = min(memory[c, _FINEST], change)
+            # The small term keeps a constant's averages out of the slow subnormal numbers.
+            memory[c, _MOTION] += _FORGETTING * (change + 1e-200 - memory[c, _MOTION])
+            memory[c, _CHANGING] += _FORGETTING * ((change > 0) + 1e-200 - memory[c, _CHANGING])
+        for c in range(len(rules)):
+            fault = faults[terminals[c]]
+            if fault == 0 or rules[c] == _UNWATCHED:
+                continue
+            flag = fault & (_BAD_STATUS | _BAD_CLOCK)
+            if values[row, c] == 0:
+                flag |= fault & _DROPOUT
+            elif rules[c] == _FREQUENCY and memory[c, _REPEATS] >= patience:
+                flag |= fault & _FROZEN  # too coarse to show it alone
+            if rules[c] == _FREQUENCY and not powered[terminals[c]]:
+                flag |= fault & _NO_VOLTAGE
+            flags[row, c] |= flag
+
+
+@jit()
+def _status_fault(status: float, reading: int) -> int:
+    if not np.isfinite(status):
+        return 0
+    if reading != _WORD:
+        return _BAD_STATUS if (status == 0) == (reading == _ZERO_IS_BAD) else 0
+    word = int(status)
+    return (_BAD_STATUS if word & _DATA_ERROR else 0) | (_BAD_CLOCK if word & _NOT_SYNCHRONISED else 0)

@@ -1,0 +1,67 @@
+"""What a decoder gives: a file's samples and timestamps as they stand, in the file's order."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from wam.arrays import Floats
+from wam.errors import WamError
+from wam.files import PathLike
+from wam.recording import Channel
+
+MOST_VALUES = 10**9
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What the user says where a file does not."""
+
+    rate: float | None = None
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Frames:
+    """Decoded samples, neither flagged nor repaired. Times may repeat, jump and go backwards."""
+
+    times: Floats
+    """Seconds as the file gives them or, for timestamps, from the first row's, which is `origin["start"]`."""
+    values: Floats
+    channels: tuple[Channel, ...]
+    source: str
+    origin: Mapping[str, Any] = field(default_factory=dict)
+    stated_rate: float | None = None
+    locate: Callable[[int], str] | None = None
+
+    def place(self, row: int) -> str:
+        """The start of a message about a row."""
+        return self.locate(row) if self.locate else f"{self.source}, sample {row + 1}"
+
+
+def refuse_oversize(values: int, path: PathLike) -> None:
+    if values > MOST_VALUES:
+        raise WamError(
+            f"{path}: it is over the limit of {MOST_VALUES:,} values. Split it into smaller files."
+        )
+
+
+def distinct_names(names: Sequence[str], labels: Sequence[Sequence[str]] = ()) -> list[str]:
+    """Tell repeated names apart by the rows of labels that help, and then by a count."""
+    names = list(names)
+    for row in labels:
+        counts = Counter(names)
+        longer = [
+            f"{n}:{label}" if counts[n] > 1 and label else n for n, label in zip(names, row, strict=True)
+        ]
+        if len(set(longer)) > len(counts):
+            names = longer
+    taken = set(names)
+    seen: Counter[str] = Counter()
+    for i, name in enumerate(names):
+        seen[name] += 1
+        if seen[name] > 1:
+            while f"{name}_{seen[name]}" in taken:
+                seen[name] += 1
+            names[i] = f"{name}_{seen[name]}"
+    return names

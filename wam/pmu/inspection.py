@@ -1,0 +1,66 @@
+"""What a recording holds and what reading did to it, as plain values and in words."""
+
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
+
+from wam.recording import Quality, Recording, Repair
+
+
+def describe(recording: Recording) -> dict[str, Any]:
+    """The document of `wam inspect --json`. Times are in seconds."""
+    time, flags = recording.time, recording.flags
+    lows, highs = np.fmin.reduce(recording.values), np.fmax.reduce(recording.values)
+    empty = np.isnan(recording.values).sum(axis=0)
+    bridged = np.zeros_like(empty) if flags is None else (flags & np.uint8(Quality.BRIDGED) > 0).sum(axis=0)
+    return {
+        "rate_hz": recording.rate_hz,
+        "samples": len(recording),
+        "start": recording.origin.get("start"),
+        "first_time": float(time[0]),
+        "span_s": float(time[-1] - time[0]),
+        "segments": len(recording.segments),
+        "channels": list(recording.names),
+        "channel_details": [
+            vars(channel)
+            | {
+                "least": None if np.isnan(low) else float(low),
+                "greatest": None if np.isnan(high) else float(high),
+                "bridged": int(filled),
+                "empty": int(lost),
+            }
+            for channel, low, high, filled, lost in zip(
+                recording.channels, lows, highs, bridged, empty, strict=True
+            )
+        ],
+        "gaps": [
+            {"time": r.time, "samples": r.samples, "bridged": r.action == "bridged"}
+            for r in recording.repairs
+            if r.kind == "gap"
+        ],
+        "repairs": [vars(repair) for repair in recording.repairs],
+    }
+
+
+def grouped_repairs(recording: Recording) -> dict[tuple[str, str], list[Repair]]:
+    """The repairs by kind and action."""
+    groups = defaultdict(list)
+    for repair in recording.repairs:
+        groups[repair.kind, repair.action].append(repair)
+    return groups
+
+
+def repair_summary(recording: Recording) -> str:
+    """The repairs in one line, or nothing if there were none."""
+    parts = []
+    for (kind, action), repairs in grouped_repairs(recording).items():
+        if kind == "gap":
+            what = "bridged" if action == "bridged" else "left open"
+            parts.append(f"{len(repairs)} gap{'s' * (len(repairs) > 1)} {what}")
+            continue
+        by_channel = kind in ("dead", "wrapped angle")
+        count = len(repairs) if by_channel else sum(repair.samples for repair in repairs)
+        noun = "channel" if by_channel else "sample" if repairs[0].channel else "row"
+        parts.append(f"{kind}: {count:,} {noun}{'s' * (count > 1)} {action}")
+    return "; ".join(parts)

@@ -1,0 +1,72 @@
+"""What a channel measures, and where, as far as its name and unit tell."""
+
+import re
+from typing import Literal
+
+Kind = Literal[
+    "frequency", "rocof", "speed", "voltage", "current", "angle", "power", "status", "label", "other"
+]
+
+_WORDS: dict[Kind, str] = {
+    "status": "stat status flag flags quality valid invalid digital digitals",
+    "label": "id idcode termid pmuid timecode soc fracsec index counter",
+    "rocof": "rocof dfdt dfreq",
+    "angle": "ang angle angles delta theta phi vang iang vpha ipha",
+    "frequency": "f freq frequency frequenz frecuencia hz",
+    "speed": "dw speed omega rpm",
+    "power": "p q pe mw mvar power",
+    "current": "i im ia ib ic imag iphm current amps",
+    "voltage": "v vm va vb vc vt vmag vphm volt volts voltage kv",
+}
+"""The first kind with a word in the name wins, so `VoltageAng` is an angle."""
+_UNITS: dict[Kind, str] = {
+    "frequency": "m?hz",
+    "rocof": "m?hz/s",
+    "speed": "rad/s|rpm",
+    "angle": "deg(rees?)?|°|rad(ians?)?",
+    "voltage": "[km]?v|volts?",
+    "current": "k?a|amps?",
+    "power": "[km]?(w|var|va)",
+}
+_KIND_WORDS = {kind: frozenset(words.split()) for kind, words in _WORDS.items()}
+_NOT_PLACES = frozenset({"mag", "magnitude", "rms", "phase", "deg", "rad", "pu", "word"}).union(
+    *_KIND_WORDS.values()
+)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_]+")
+_UNIT_ENDING = re.compile(r"\s*[\[(][^\d\[(]*[\])]$")
+_ENDINGS: dict[str, Kind] = {
+    "F": "frequency", "VM": "voltage", "IM": "current", "VA": "angle", "IA": "angle", "D": "status"
+}  # fmt: skip
+"""After a colon, as in the names that wam gives to a terminal's channels."""
+
+
+def words_of(name: str) -> list[str]:
+    """`AnalyzerL1Frequency` is analyzer, l, 1 and frequency."""
+    name = re.sub(r"(?i)df[/_ ]?dt", " dfdt ", _UNIT_ENDING.sub("", name))
+    return [word.lower() for word in _WORD.findall(name)]
+
+
+def kind_of(name: str, unit: str) -> Kind:
+    """The unit decides, and failing that the name."""
+    for kind, pattern in _UNITS.items():
+        if re.fullmatch(pattern, unit, re.I):
+            return kind
+    if ":" in name and (ending := _ENDINGS.get(name.rpartition(":")[2])):
+        return ending
+    words = words_of(name)
+    if words[:1] in (["dw"], ["dvref"]):  # the rest is a machine's name
+        return "speed" if words[0] == "dw" else "other"
+    # A single letter may only be a phase or a site, so it counts last.
+    for telling in ([word for word in words if len(word) > 1], words):
+        for kind, known in _KIND_WORDS.items():
+            if known.intersection(telling):
+                return kind
+    return "other"
+
+
+def terminal_of(name: str) -> tuple[str, ...]:
+    """The words that say where a channel is measured. The channels of one terminal share them."""
+    place, _, ending = name.rpartition(":")
+    if place and ending in _ENDINGS:
+        return tuple(words_of(place))
+    return tuple(word for word in words_of(name) if word not in _NOT_PLACES)
