@@ -25,7 +25,9 @@ from wam.progress import Progress
 NETWORKS = 8
 
 _FEWEST_SAMPLES = 200
-_MOST_LAGS = 30
+_MOST_LAGS = 48
+_MANY_FEATURES = 400
+"""With more, each network costs so much that only half as many are trained."""
 _SHAPES = ((4, 12), (2, 4), (8, 12), (1, 1))
 """Windows and taps. The first is where the search starts."""
 _MOST_STEPS_JUDGED = 30
@@ -98,6 +100,7 @@ class _Search:
         self._second = self.signals.steps_per_second
         self._judged = (horizons[0], Horizon("ahead", min(self._second, _MOST_STEPS_JUDGED)))
         self._trials: dict[Design, tuple[Trial, Dynamics]] = {}
+        self._residuals: dict[int, Residual] = {}
 
     def outcome(self) -> Outcome:
         linear = _linear_choice(self._tuned)
@@ -163,13 +166,16 @@ class _Search:
         label = "Choosing the networks' design"
         self.progress(label, done, 4)
         fresh = [design for design in dict.fromkeys([holder, *challengers]) if design not in self._trials]
+        for design in fresh:
+            if (lags := max(self._lags, design.window)) not in self._residuals:
+                self._residuals[lags] = self._residual(self._split.fitting, design)
         self._trials |= zip(fresh, self.spread(self._try, fresh), strict=True)
         self.progress(label, done + 1, 4)
         winner = min(challengers, key=lambda design: self._trials[design][0].score)
         return winner if self._trials[winner][0].score < margin * self._trials[holder][0].score else holder
 
     def _try(self, design: Design) -> tuple[Trial, Dynamics]:
-        residual = self._residual(self._split.fitting, design)
+        residual = self._residuals[max(self._lags, design.window)]
         read, whitener = residual.components(design.window)
         iterations = self._iterations(_TRIAL_ITERATIONS, design, read.shape[1])
         network = fit_network(residual, read, design, iterations, (self.seed, NETWORKS), self.check)
@@ -182,23 +188,25 @@ class _Search:
         return Trial(design, *shares)
 
     def _train(self, design: Design) -> Dynamics:
-        label = f"Training {NETWORKS} networks"
-        self.progress(label, 0, NETWORKS)
+        count = NETWORKS // (2 if self._lags * len(self.signals.channels) > _MANY_FEATURES else 1)
+        label = f"Training {count} networks"
+        self.progress(label, 0, count)
+        self._residuals.clear()
         residual = self._residual(self.runs, design)
         read, whitener = residual.components(design.window)
         iterations = self._iterations(_FINAL_ITERATIONS, design, read.shape[1])
         fit = partial(fit_network, residual, read, design, iterations, tick=self.check)
         networks = []
-        for network in self.spread(fit, [(self.seed, number) for number in range(NETWORKS)]):
+        for network in self.spread(fit, [(self.seed, number) for number in range(count)]):
             networks.append(network)
-            self.progress(label, len(networks), NETWORKS)
+            self.progress(label, len(networks), count)
         return residual.join(design, read, whitener, networks)
 
     def _residual(self, runs: Sequence[Floats], design: Design) -> Residual:
-        lags, ridge = max(self._lags, design.window), max(self._tuned[0].ridge, 1e-12)
+        lags, ridge = max(self._lags, design.window), max(self._tuned[0].ridge, 1e-15)
         if sum(map(len, runs)) > 20 * lags * len(self.signals.channels):
             ridge = min(ridge, 1e-7)  # What a linear model took for noise, the networks may explain.
-        return Residual(runs, self._outputs, lags, ridge, lags + design.taps - 1)
+        return Residual(runs, self._outputs, lags, ridge, lags + max(taps for _, taps in _SHAPES) - 1)
 
     def _iterations(self, usual: int, design: Design, read: int) -> int:
         """Smaller networks get more, so that every design has about the same arithmetic."""
