@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wam.arrays import Floats
+from wam.arrays import Floats, Ints
 from wam.identify.dynamics import Dynamics, copy, inner, multiply, predict_from, remember, sense
 from wam.identify.lanes import Singles
 
@@ -19,6 +19,8 @@ _MEMORIES = (2.0, 8.0, 40.0)
 """How long each filter remembers, in samples for each feature."""
 _SCORE_MEMORY = 100
 _SHARPNESS = 8
+_WILD_ERROR, _WILD_RATIO = 0.5, 20
+"""An error is wild above both: in scaled units (two deviations), and as a multiple of the usual error."""
 
 
 class Learner(NamedTuple):
@@ -33,6 +35,10 @@ class Learner(NamedTuple):
     colouring: Floats
     """The whitener's transpose."""
     work: Floats
+    usual: Floats
+    """Each output's recent squared error, with wild ones cut down."""
+    pause: Ints
+    """How many more samples have a wild one among their features."""
 
     @staticmethod
     def of(model: Dynamics) -> "Learner":
@@ -44,13 +50,15 @@ class Learner(NamedTuple):
             np.zeros((len(_TRUST) + 1, outputs)),
             model.whitener.T.copy(),
             np.zeros((4, features)),
+            np.zeros(outputs),
+            np.zeros(1, np.int64),
         )
 
     @staticmethod
     def idle(model: Dynamics) -> "Learner":
         """One that keeps the trained weights."""
         stack, table = np.zeros((0, 0, 0)), np.zeros((0, 0))
-        return Learner(model.weights, stack, stack, table, table, table)
+        return Learner(model.weights, stack, stack, table, table, table, np.zeros(0), np.zeros(0, np.int64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +105,8 @@ def _forecast(
 
 @inner
 def learn(model: Dynamics, learner: Learner, features: Floats, measured: Floats) -> None:
+    if _spoilt(model, learner, features, measured):
+        return
     white, spread, gain, predicted = learner.work[0], learner.work[1], learner.work[2], learner.work[3]
     size, candidates, scores = len(white), learner.candidates, learner.scores
     multiply(model.whitener, features, white)
@@ -129,6 +139,26 @@ def learn(model: Dynamics, learner: Learner, features: Floats, measured: Floats)
                 covariance[i, j] = kept * (covariance[i, j] - own * spread[j])
             covariance[i, i] += drift
     _blend(learner)
+
+
+@inner
+def _spoilt(model: Dynamics, learner: Learner, features: Floats, measured: Floats) -> bool:
+    """Whether this sample or a recent one is wild. Learning from a single spike can make the model unstable.
+
+    Each wild error raises the bar, so a lasting change is soon learnt from.
+    """
+    if learner.pause[0]:
+        learner.pause[0] -= 1
+        return True
+    predicted, usual = learner.work[3], learner.usual
+    multiply(learner.weights, features, predicted)
+    for output in range(len(measured)):
+        square = (measured[output] - predicted[output]) ** 2
+        bar = max(_WILD_ERROR**2, _WILD_RATIO**2 * usual[output])
+        usual[output] += (min(square, bar) - usual[output]) / _SCORE_MEMORY
+        if not square <= bar:
+            learner.pause[0] = max(model.lags, model.window + model.taps - 1)
+    return bool(learner.pause[0])
 
 
 @inner

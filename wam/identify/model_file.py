@@ -25,7 +25,7 @@ FORMAT_VERSION = 1
 _LARGEST_BYTES = 2**30
 _SIGNAL_ARRAYS = ("offset", "scale", "low", "high", "mean", "deviation")
 _UNREADABLE = (zipfile.BadZipFile, zlib.error, TokenError, EOFError, OSError, MemoryError, RuntimeError)
-_INCONSISTENT = (LookupError, TypeError, ValueError, OverflowError, AttributeError)
+_INCONSISTENT = (LookupError, TypeError, ValueError, ArithmeticError, AttributeError)
 
 _Model = TypeVar("_Model")
 
@@ -118,6 +118,8 @@ def _interpret(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Store
         raise ValueError("its rate should be above 0 Hz")
     sizes = (checked_array(arrays, name, count) for name in _SIGNAL_ARRAYS)
     signals = Signals(channels, float(header["rate_hz"]), *sizes)
+    if (signals.scale < 0).any():
+        raise ValueError("'scale' should not be negative")
     arx = {}
     for horizon in scored_horizons(signals.steps_per_second):
         tuning = header["arx"][horizon.name]

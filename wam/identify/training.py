@@ -1,7 +1,7 @@
 """From recordings, or from a file, to a model."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, Self
 
@@ -20,6 +20,7 @@ from wam.identify.refined.model import RefinedModel
 from wam.identify.refined.search import search
 from wam.identify.settings import SWARMS, Settings
 from wam.identify.signals import Signals
+from wam.identify.spikes import without_spikes
 from wam.identify.swarm_model import SwarmModel
 from wam.identify.two_step import learn
 from wam.progress import Progress, silent
@@ -110,10 +111,11 @@ def train(
     if threads is not None and threads < 1:
         raise WamError(f"threads must be at least 1, not {threads}.")
     with threadpool_limits(1):  # The last digits of a matrix product can depend on its threads.
-        data = TrainingSet.prepare(recordings, chosen, progress)
         if method in SWARMS:
-            return data.fit(chosen, threads, progress)
-        return data.refine(chosen.seed, threads, progress)
+            return TrainingSet.prepare(recordings, chosen, progress).fit(chosen, threads, progress)
+        cleaned = [without_spikes(recording) for recording in recordings]
+        data = TrainingSet.prepare([recording for recording, _ in cleaned], chosen, progress)
+        return replace(data.refine(chosen.seed, threads, progress), spikes=sum(n for _, n in cleaned))
 
 
 def load_model(path: PathLike) -> Predictor:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter
+from matplotlib.ticker import AutoLocator, LogLocator, NullFormatter
 
 from wam.plot.style import BLUE, INK, VERMILION, WIDTH_INCHES, styled
 
@@ -32,7 +32,11 @@ def plot_designs(model: RefinedModel) -> Figure:
     for label, trial in zip(axes.get_yticklabels(), trials, strict=True):
         label.set_fontweight("bold" if trial.design == model.design else "normal")
     axes.set(xscale="log", xlabel="Held-out MSE as a share of the linear model's", ylim=(len(trials), -1))
-    axes.xaxis.set(major_locator=LogLocator(subs=(1, 3)), minor_formatter=NullFormatter())
+    low, high = axes.get_xlim()
+    ticks = (1, 3) if high > 30 * low else (1, 2, 3, 5, 7) if high > 2 * low else None
+    axes.xaxis.set(
+        major_locator=LogLocator(subs=ticks) if ticks else AutoLocator(), minor_formatter=NullFormatter()
+    )
     axes.xaxis.set_major_formatter("{x:g}")
     figure.legend(loc="outside lower center", ncols=3)
     figure.suptitle("Designs tried, the chosen one in bold" if trials else "No network was tried")

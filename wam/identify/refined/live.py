@@ -1,7 +1,9 @@
 """Predicts a stream one sample at a time, with the same numbers as `predict`."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -40,15 +42,16 @@ class _Follower:
 
     def restart(self, forget: bool) -> None:
         self.state.seen[0], self.state.memory[:] = 0, self.model.new_memory()
-        if forget and self.learner.scores.any():
+        if forget and self.learner.usual.any():
             self.learner = Learner.of(self.model)
 
 
 class Live:
-    """Made by `model.live()`. A sample holds the model's channels in order: the inputs, then the outputs."""
+    """Made by `model.live()`. A sample holds the model's channels: by name, or in the order of `names`."""
 
     def __init__(self, forecaster: ByHorizon, signals: Signals) -> None:
         self._signals, self._shape, self._outputs = signals, (len(signals.channels),), len(signals.outputs)
+        self._names = signals.names
         models = [forecaster.one_step] + [forecaster.ahead] * (
             forecaster.ahead is not forecaster.one_step and not forecaster.adapts
         )
@@ -58,14 +61,14 @@ class Live:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self._signals.names
+        return self._names
 
-    def step(self, sample: ArrayLike) -> Floats:
+    def step(self, sample: ArrayLike | Mapping[str, float]) -> Floats:
         """The outputs predicted for this sample, whose own outputs are used only for later ones.
 
         They are NaN during the warm-up. A sample with a missing value starts everything afresh.
         """
-        values, predicted = np.array(sample, float), np.empty(self._outputs)
+        values, predicted = _numbers(sample, self._names), np.empty(self._outputs)
         if values.shape != self._shape:
             raise WamError(f"A sample must hold {self._shape[0]} values, in the order {listing(self.names)}.")
         for follower in reversed(self._followers):  # The one-step dynamics write last.
@@ -78,15 +81,19 @@ class Live:
         for follower in self._followers:
             follower.restart(forget=False)
 
-    def ahead(self, coming: int | ArrayLike) -> Floats:
+    def ahead(self, coming: int | ArrayLike | Mapping[str, ArrayLike]) -> Floats:
         """The outputs of the next samples, from their inputs: a row for each. With no inputs, give their number."""
         follower, signals = self._followers[-1], self._signals
         inputs = self._shape[0] - self._outputs
-        rows = np.zeros((coming, 0)) if isinstance(coming, int) and coming > 0 else np.asarray(coming, float)
+        if not inputs:
+            if not isinstance(coming, Integral) or int(coming) < 1:
+                raise WamError("This model has no inputs, so give the number of coming samples: at least 1.")
+            coming = np.zeros((int(coming), 0))
+        rows = _numbers(coming, self.names[:inputs])
+        if inputs == rows.ndim == 1:
+            rows = rows[:, None]
         if rows.ndim != 2 or rows.shape[1] != inputs:
-            raise WamError(
-                f"Give a row for each coming sample, with: {listing(self.names[:inputs]) or 'nothing'}."
-            )
+            raise WamError(f"Give a row for each coming sample, with: {listing(self.names[:inputs])}.")
         path, state = np.full((len(rows), self._outputs), np.nan), follower.state
         if state.seen[0] >= state.warmup:
             scaled = np.ascontiguousarray((rows - state.offset[:inputs]) * state.gain[:inputs])
@@ -94,6 +101,20 @@ class Live:
                 follower.model, follower.learner.weights, state.memory.copy(), state.scratch, scaled, path
             )
         return signals.in_units(path)
+
+
+def _numbers(given: Any, names: tuple[str, ...]) -> Floats:
+    """With the channels along the last axis. A dict, Series or DataFrame labelled with text is read by name."""
+    try:
+        if hasattr(given, "keys") and (
+            labels := {key.casefold(): key for key in given.keys() if isinstance(key, str)}  # noqa: SIM118
+        ):
+            if missing := [name for name in names if name.casefold() not in labels]:
+                raise WamError(f"There is no value for {listing(missing)}, which the model needs.")
+            return np.array([given[labels[name.casefold()]] for name in names], float).T
+        return np.array(given, float)
+    except (TypeError, ValueError) as error:
+        raise WamError(f"Give one number for each of {listing(names)} in each sample.") from error
 
 
 @jit(_nrt=False)  # No fused arithmetic, which would round the scaling otherwise than NumPy does.

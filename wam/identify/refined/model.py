@@ -32,6 +32,8 @@ class RefinedModel(Predictor):
     """Of its networks. None if none beat the linear model on held-out data, which it then is."""
     trials: tuple[Trial, ...]
     training_seed: int
+    spikes: int = 0
+    """Wild samples that were left out of training."""
 
     def __repr__(self) -> str:
         return f"<RefinedModel at {self.signals.rate_hz:g} Hz: {self.summary}>"
@@ -103,6 +105,7 @@ class RefinedModel(Predictor):
             "design": design,
             "trials": [asdict(trial) for trial in self.trials],
             "dynamics": parts,
+            "spikes": self.spikes,
         }, arrays
 
     @classmethod
@@ -122,7 +125,8 @@ class RefinedModel(Predictor):
             )
         trials = tuple(Trial(**trial | {"design": Design(**trial["design"])}) for trial in settings["trials"])
         shared = (stored.signals, stored.arx, stored.case_hash, stored.widths)
-        return cls(*shared, ByHorizon(*models.values()), design, trials, int(stored.seed))  # type: ignore[arg-type]
+        rest = (design, trials, int(stored.seed), int(settings.get("spikes", 0)))
+        return cls(*shared, ByHorizon(*models.values()), *rest)  # type: ignore[arg-type]
 
 
 def _restored(
@@ -151,8 +155,11 @@ def _restored(
         "leash": (outputs,),
         "feedback": (outputs, sizes["feedback"][1] // outputs * outputs) if sizes["feedback"][0] else (0, 0),
     }
-    parts: dict[str, Any] = {
-        name: checked_array(arrays, name, *shape).astype(np.float32 if name in _SINGLES else float)
-        for name, shape in shapes.items()
-    }
+    with np.errstate(over="raise"):
+        parts: dict[str, Any] = {
+            name: checked_array(arrays, name, *shape).astype(np.float32 if name in _SINGLES else float)
+            for name, shape in shapes.items()
+        }
+    if (parts["leash"] < 0).any():
+        raise ValueError("'leash' should not be negative")
     return model._replace(window=window, taps=taps, **parts)
