@@ -215,7 +215,7 @@ def remember(model: Dynamics, memory: Floats, outputs: Floats) -> None:
 @inner
 def _errors(model: Dynamics) -> int:
     """Where the latest errors start. The prediction before feedback follows, and the warm-up's countdown."""
-    return -1 - len(model.weights) - model.feedback.shape[1]
+    return int(-1 - len(model.weights) - model.feedback.shape[1])
 
 
 @inner
