@@ -8,6 +8,7 @@ from wam.errors import WamError
 if TYPE_CHECKING:
     from wam.api.budget import plan_budget
     from wam.api.grid import simulate
+    from wam.api.modes import estimate_modes
     from wam.api.predictor import evaluate, load_model, plot_model, predict, train
     from wam.grid import load_case
     from wam.pmu import read_recording
@@ -19,6 +20,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Recording",
     "WamError",
+    "estimate_modes",
     "evaluate",
     "init_study",
     "load_case",
@@ -36,6 +38,7 @@ __all__ = [
 _HOMES = {
     "wam.api.budget": ("plan_budget",),
     "wam.api.grid": ("simulate",),
+    "wam.api.modes": ("estimate_modes",),
     "wam.api.predictor": ("evaluate", "load_model", "plot_model", "predict", "train"),
     "wam.grid": ("load_case",),
     "wam.pmu": ("read_recording",),

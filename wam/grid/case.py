@@ -13,7 +13,8 @@ from wam.errors import WamError
 from wam.grid.findings import Finding, check_allowances
 from wam.grid.inventory import Branch, Load, Unit
 from wam.grid.records import Idx, Records, case_file, content_hash, read_records
-from wam.grid.spectrum import Mode, Spectrum
+from wam.grid.spectrum import Spectrum
+from wam.swing import Mode
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,8 +15,9 @@ from wam.grid.case import Case, PowerFlow
 from wam.grid.findings import Finding
 from wam.grid.inventory import Branch, Load, Unit
 from wam.grid.records import Idx, case_file
-from wam.grid.spectrum import Growth, Mode, Spectrum
+from wam.grid.spectrum import Growth, Spectrum
 from wam.progress import Progress, silent
+from wam.swing import Mode
 
 
 def load_case(

@@ -16,8 +16,9 @@ from numpy.typing import NDArray
 
 from wam.grid.andes_system import System
 from wam.grid.inventory import Unit
-from wam.grid.spectrum import Growth, Mode, Spectrum
+from wam.grid.spectrum import Growth, Spectrum
 from wam.progress import Progress
+from wam.swing import Mode
 
 ELECTROMECHANICAL_HZ = (0.1, 2.5)
 MOST_DENSE_STATES = 2500

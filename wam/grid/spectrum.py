@@ -2,27 +2,7 @@
 
 from dataclasses import dataclass
 
-_NOTABLE_SWING = 0.25
-_NOTABLE_OPPOSITION = 0.05
-
-
-@dataclass(frozen=True)
-class Mode:
-    """One way in which the rotors swing."""
-
-    frequency_hz: float
-    damping_ratio: float
-    shape: dict[str, complex]
-    """Each machine's speed, relative to the one that swings most."""
-
-    def describe(self) -> str:
-        """Who swings against whom, such as `G1, G2 against G3, G4`."""
-        largest = sorted(self.shape, key=lambda machine: -abs(self.shape[machine]))
-        swinging = [machine for machine in largest if abs(self.shape[machine]) > _NOTABLE_SWING]
-        if all(self.shape[machine].real > 0 for machine in swinging):
-            swinging += [machine for machine in largest if self.shape[machine].real < -_NOTABLE_OPPOSITION]
-        sides = [[m for m in swinging if (self.shape[m].real > 0) == along][:3] for along in (True, False)]
-        return " against ".join(sorted(", ".join(sorted(side)) for side in sides if side))
+from wam.swing import Mode
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 BAND_ENDINGS = ("_low", "_high")
+_SMALL_PULSE = 0.05
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -144,6 +145,24 @@ class Predictor(ABC):
             errors = (np.concatenate(runs)[:, -count:] - predicted)[made]
             half[made] = tracked_widths(state, np.ascontiguousarray(errors), horizon.steps)
         return half
+
+    def pulse_response(self, steps: int) -> Floats:
+        """The model linearised about the training mean, as its response by step, output and pulse.
+
+        Each input gets a pulse of one standard deviation or, if no input moved in training, each output does.
+        """
+        signals, forecaster = self.signals, self.forecaster
+        inputs, warmup = len(signals.channels) - len(signals.outputs), forecaster.warmup
+        sizes = signals.deviation * signals.gain
+        pulsed = np.flatnonzero(sizes[:inputs]) if sizes[:inputs].any() else np.flatnonzero(sizes)
+        rest = np.tile((signals.mean - signals.offset) * signals.gain, (warmup + steps + 1, 1))
+        responses = []
+        for column in pulsed:
+            pulse = np.zeros_like(rest)
+            pulse[warmup - (column >= inputs), column] = _SMALL_PULSE * sizes[column]
+            up, down = (forecaster.run_free(rest + sign * pulse, warmup)[1:] for sign in (1, -1))
+            responses.append((up - down) / (2 * _SMALL_PULSE) * signals.scale[inputs:])
+        return np.stack(responses, axis=-1)
 
     def save(self, path: PathLike) -> None:
         """Write the model as NumPy's .npz with a JSON header."""

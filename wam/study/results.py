@@ -15,9 +15,10 @@ from wam.api.predictor import plot_model
 from wam.budget import Budget
 from wam.files import PathLike, check_folder, check_output, csv_text, stamp, write_json, write_text
 from wam.grid import Case
+from wam.modes import Modes
 from wam.progress import Progress, silent
 from wam.recording import Recording
-from wam.study.scenario import PURPOSES, ScenarioFile
+from wam.study.scenario import ScenarioFile
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -38,6 +39,8 @@ class Study:
     recordings: Mapping[str, Recording]
     models: tuple[identify.Predictor, ...]
     budget: Budget | None
+    modes: Modes | None
+    """Those found in the record `modes`, if the scenario has one."""
 
     def __repr__(self) -> str:
         return f"<Study: {self.scenario.settings.title}>"
@@ -96,6 +99,7 @@ class Study:
                 for method, stages in self.evaluations.items()
             },
             "budget": self.budget and self.budget.to_dict(),
+            "modes": self.modes and self.modes.to_dict(),
             "versions": self.versions,
         }
 
@@ -125,6 +129,6 @@ def output_files(scenario: ScenarioFile, folder: PathLike) -> dict[str, Path]:
     check_folder(Path(folder, "figures"))
     settings = scenario.settings
     names = ["report.html", "study.json", "scores.csv", *["budget.csv"] * bool(settings.budget)]
-    names += [f"{purpose}.{settings.grid.format}" for purpose in PURPOSES]
+    names += [f"{purpose}.{settings.grid.format}" for purpose in scenario.purposes]
     names += [f"{method}.npz" for method in settings.predictor.methods]
     return {Path(name).stem: check_output(Path(folder, name), (), scenario.inputs) for name in names}

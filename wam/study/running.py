@@ -7,6 +7,7 @@ from wam.api.budget import plan_budget
 from wam.errors import WamError, listing, suggestion
 from wam.files import PathLike
 from wam.grid.simulation import Simulation
+from wam.modes import measure_modes
 from wam.progress import Progress, silent
 from wam.recording import Channel, Recording
 from wam.study.results import Study, output_files
@@ -35,6 +36,8 @@ def run_study(
     for purpose, experiment in file.experiments.items():
         with file.blaming(f"grid.{purpose}"):
             recordings[purpose] = grid.simulate(cases[purpose], experiment, progress)
+    with file.blaming("grid.modes"):
+        modes = measure_modes(recordings["modes"], progress=progress) if "modes" in recordings else None
     plans = None
     if section := file.settings.budget:
         with file.blaming("budget"):
@@ -45,7 +48,7 @@ def run_study(
         for method in dict.fromkeys(file.settings.predictor.methods)
     )
 
-    study = Study(file, cases, recordings, models, plans)
+    study = Study(file, cases, recordings, models, plans, modes)
     if out is not None:
         study.save(out, progress)
     return study

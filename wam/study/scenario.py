@@ -20,8 +20,10 @@ from wam.resources import bundled
 BUNDLED_SCENARIO = bundled("scenarios", "two_area.toml")
 BUNDLED_TABLE = "substations"
 
-Purpose = Literal["training", "testing"]
-PURPOSES: tuple[Purpose, ...] = ("training", "testing")
+Purpose = Literal["training", "testing", "modes"]
+_PURPOSES: tuple[Purpose, ...] = ("training", "testing", "modes")
+_MODES_SEEDS = 2**63
+"""Above those of all training and test records."""
 
 _COMMON = ("rate", "probed", "record")
 """One model must fit both records, so these stand in [grid] alone."""
@@ -73,6 +75,7 @@ class GridSection(_GridKeys):
     format: Annotated[Literal["csv", "parquet"], _AnyCase] = "csv"
     training: Dataset
     testing: Dataset
+    modes: Dataset | None = None
 
 
 class PredictorSection(_Section):
@@ -116,7 +119,8 @@ class ScenarioFile:
         self.path = BUNDLED_SCENARIO if path is None else existing_file(path)
         self.settings = _parse(self.path)
         self.experiments: dict[Purpose, grid.Experiment] = {}
-        for purpose in PURPOSES:
+        self.purposes = tuple(purpose for purpose in _PURPOSES if getattr(self.settings.grid, purpose))
+        for purpose in self.purposes:
             with self.blaming(f"grid.{purpose}"):
                 self.experiments[purpose] = self._experiment(purpose)
         with self.blaming("predictor"):
@@ -145,11 +149,12 @@ class ScenarioFile:
 
     @property
     def inputs(self) -> list[PathLike | None]:
-        probes = [self._settings_of(purpose).get("probe") for purpose in PURPOSES]
+        probes = [self._settings_of(purpose).get("probe") for purpose in self.purposes]
         return [self.path, self.case, self._beside(self.settings.grid.dyr), *probes, self.table]
 
     def dataset(self, purpose: Purpose) -> Dataset:
-        return self.settings.grid.training if purpose == "training" else self.settings.grid.testing
+        dataset: Dataset = getattr(self.settings.grid, purpose)
+        return dataset
 
     def loading(self, purpose: Purpose) -> dict[str, Any]:
         """The arguments of `load_case`."""
@@ -180,8 +185,10 @@ class ScenarioFile:
         settings = self._settings_of(purpose)
         if "duration" not in settings and not settings["probe"]:
             raise WamError("'duration' is missing.")
+        if purpose == "modes":  # No model reads this record, and it may be a ringdown.
+            return make_experiment(**settings, seed=_MODES_SEEDS + self.settings.seed)
         # Two seeds for each study, so that no test record repeats any training record's probing.
-        experiment = make_experiment(**settings, seed=2 * self.settings.seed + PURPOSES.index(purpose))
+        experiment = make_experiment(**settings, seed=2 * self.settings.seed + _PURPOSES.index(purpose))
         if experiment.samples < FEWEST_SAMPLES:
             raise WamError(
                 f"duration: gives {experiment.samples} samples, and a study needs {FEWEST_SAMPLES}."
@@ -249,7 +256,7 @@ def _explain(problem: Any) -> str:
         }
         owner = Scenario if len(keys) == 1 else sections.get(keys[-2], Dataset)
         if owner is Dataset and keys[-1] in GridSection.model_fields:
-            return f"'{name}' must be the same for both records. Move it to [grid]."
+            return f"'{name}' must be the same for all records. Move it to [grid]."
         return f"there is no key '{name}'. {suggestion(keys[-1], owner.model_fields)}"
     quoted = isinstance(problem["input"], str) and problem["type"] in ("int_type", "float_type", "bool_type")
     cure = ", with no quotes" if quoted else ""

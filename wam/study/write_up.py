@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from wam.report import Page, Section, Table
 from wam.report.budget import budget_section
 from wam.report.datasets import datasets_section
+from wam.report.modes import modes_section
 from wam.report.predictor import predictor_section
 
 if TYPE_CHECKING:
@@ -18,10 +19,13 @@ if TYPE_CHECKING:
 
 def write_up(study: Study) -> Page:
     settings = study.scenario.settings
+    purposes = ("training", "testing")
     sections = [
-        datasets_section(study.cases, study.recordings),
+        datasets_section({p: study.cases[p] for p in purposes}, {p: study.recordings[p] for p in purposes}),
         predictor_section(study.models, study.evaluations, study.recordings["testing"]),
     ]
+    if study.modes:
+        sections.append(modes_section(study.cases["modes"], study.recordings["modes"], study.modes))
     if study.budget and study.scenario.table:
         sections.append(budget_section(study.budget, _says_synthetic(study.scenario.table)))
     rows = [*_flattened(settings.model_dump(exclude_none=True))]

@@ -1,0 +1,69 @@
+"""Poles in continuous time (1/s), and which of them count as modes."""
+
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wam.arrays import Floats
+
+Complexes: TypeAlias = NDArray[np.complex128]
+
+LOWEST_HZ, HIGHEST_HZ = 0.1, 3.0
+MOST_DAMPING = 0.3
+"""A mode damped more than this dies within a cycle or two, and leaves no peak to measure."""
+_WIDEST_ERROR = 0.05
+_FEWEST_CYCLES = 4
+_NORMAL_95 = 1.96
+
+
+def band(rate_hz: float, seconds: float = np.inf) -> tuple[float, float]:
+    """The frequencies searched. A slow record's band reaches lower, as far as its length allows."""
+    return max(min(LOWEST_HZ, rate_hz / 20), _FEWEST_CYCLES / seconds), min(HIGHEST_HZ, 0.48 * rate_hz)
+
+
+def continuous(values: Complexes, rate_hz: float) -> Complexes:
+    return np.asarray(np.log(np.where(values == 0, 1e-300, values).astype(complex)) * rate_hz)
+
+
+def hertz(pole: complex) -> float:
+    return float(pole.imag / (2 * np.pi))
+
+
+def damping(pole: complex) -> float:
+    return float(-pole.real / abs(pole))
+
+
+def oscillates(pole: complex, limits: tuple[float, float]) -> bool:
+    return limits[0] <= hertz(pole) <= limits[1] and abs(damping(pole)) < MOST_DAMPING
+
+
+def nearest(poles: Complexes, pole: complex) -> complex:
+    return complex(poles[np.abs(poles - pole).argmin()])
+
+
+class Pole(NamedTuple):
+    """An estimate, with 95% intervals."""
+
+    value: complex
+    frequency_interval: tuple[float, float]
+    damping_interval: tuple[float, float]
+    vector: Complexes
+    """How the method's states, or the channels, move in it."""
+
+    @staticmethod
+    def about(value: complex, covariance: Floats, vector: Complexes) -> "Pole":
+        """From the covariance of the real and imaginary parts."""
+        slope = np.array([-value.imag, value.real]) * value.imag / abs(value) ** 3
+        in_hz = _NORMAL_95 * float(np.sqrt(abs(covariance[1, 1]))) / (2 * np.pi)
+        in_ratio = _NORMAL_95 * float(np.sqrt(abs(slope @ covariance @ slope)))
+        frequency, ratio = hertz(value), damping(value)
+        return Pole(
+            value, (frequency - in_hz, frequency + in_hz), (ratio - in_ratio, ratio + in_ratio), vector
+        )
+
+    @property
+    def is_definite(self) -> bool:
+        """Whether the data pin it down. A pole that only fits noise nearly cancels a zero, and so is vague."""
+        widths = (np.ptp(self.damping_interval), np.ptp(self.frequency_interval) / hertz(self.value))
+        return bool(max(widths) < 2 * _NORMAL_95 * _WIDEST_ERROR)

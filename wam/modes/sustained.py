@@ -1,0 +1,133 @@
+"""A causal detector of oscillations that do not die away, for a record or a live stream."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.fft import rfft, rfftfreq
+
+from wam.arrays import Floats
+from wam.modes.poles import band
+
+WINDOW_SECONDS = 20.0
+_FEWEST_ROWS = 64
+_LOOKS_PER_WINDOW = 20
+_PADDING = 2
+_GUARD_BINS, _NEIGHBOUR_BINS = 2, 10
+"""A peak's surroundings lie between these distances from it, in bins of the unpadded spectrum."""
+_TO_START, _TO_GO_ON = 150.0, 30.0
+"""A peak's power over the geometric mean of its surroundings."""
+_LEAST_KEPT = 0.8
+"""Of its amplitude, over half a window. A ringdown keeps less."""
+_LOOKS_TO_START, _LOOKS_TO_END = 10, 5
+_MOST_MISSING = 0.1
+
+
+@dataclass(frozen=True)
+class Oscillation:
+    """Times are in seconds."""
+
+    start: float
+    """The middle of the first window that showed it."""
+    detected: float
+    """When the detector fired. It had read nothing later."""
+    end: float | None
+    """The middle of the last window that showed it, or None if it goes on."""
+    frequency_hz: float
+    channel: str
+    """Where it is strongest."""
+    amplitude: float
+    """The largest there, from zero to peak in the channel's unit, averaged over a window."""
+
+
+class SustainedDetector:
+    """Fires on a spectral line that stands far above its surroundings, and holds or grows for half a window.
+
+    Give it channels of one kind, so that their amplitudes compare. How the samples are cut into blocks does not
+    change the result.
+    """
+
+    def __init__(self, names: Sequence[str], rate_hz: float, start: float = 0.0) -> None:
+        self._names, self._rate, self._start = tuple(names), rate_hz, start
+        self._rows = max(_FEWEST_ROWS, round(WINDOW_SECONDS * rate_hz))
+        self._hop = round(self._rows / _LOOKS_PER_WINDOW)
+        self._taper = np.hanning(self._rows + 2)[1:-1].astype(np.float32)
+        hz = rfftfreq(_PADDING * self._rows, 1 / rate_hz)
+        low, high = band(rate_hz, self._rows / rate_hz)
+        self._bin_hz = rate_hz / self._rows
+        self._hz = hz[hz <= high + _NEIGHBOUR_BINS * self._bin_hz]
+        self._searched = np.flatnonzero((self._hz >= low - 1e-9) & (self._hz <= high))
+        apart = (np.arange(len(self._hz)) - self._searched[:, None]) / _PADDING
+        sides = [(side * apart > _GUARD_BINS) & (side * apart <= _NEIGHBOUR_BINS) for side in (-1, 1)]
+        # Each side counts for half, so that a sloping spectrum is no peak.
+        around = sum(side / np.maximum(1, side.sum(axis=1, keepdims=True)) for side in sides)
+        self._around = (around / np.sum(around, axis=1, keepdims=True)).T.astype(np.float32)
+        self._recent = np.empty((0, len(names)))
+        self._count = 0
+        self._amplitudes: list[Floats] = []
+        self._candidate: Oscillation | None = None
+        self._seen = self._missed = 0
+        self._last_seen = 0.0
+        self.oscillations: list[Oscillation] = []
+        """All so far. The last one is kept up to date while it goes on."""
+
+    def feed(self, block: Floats) -> list[Oscillation]:
+        """Read the next samples, by channel, with NaN where one is missing. Returns what fired within them."""
+        known, first = len(self.oscillations), self._count - len(self._recent)
+        samples = np.concatenate([self._recent, block])
+        due = range(self._rows + 1, self._count + len(block) + 1, self._hop)
+        for stop in due[max(0, (self._count - due.start) // self._hop + 1) :]:
+            self._look(
+                samples[stop - first - self._rows - 1 : stop - first], self._start + (stop - 1) / self._rate
+            )
+        self._count += len(block)
+        self._recent = samples[-self._rows :].copy()
+        return self.oscillations[known:]
+
+    def _look(self, samples: Floats, now: float) -> None:
+        steps = np.diff(samples, axis=0).T.astype(np.float32, order="C")  # Differences take out the drift.
+        missing = ~np.isfinite(steps)
+        steps[missing] = 0
+        steps[missing.mean(axis=1) > _MOST_MISSING] = 0
+        steps -= steps.mean(axis=1, keepdims=True)
+        size = np.abs(rfft(steps * self._taper, _PADDING * self._rows)[:, : len(self._hz)])
+        logs = np.log(size + 1e-30)
+        contrast = 2 * (logs[:, self._searched] - logs @ self._around)
+        hz, size = self._hz[self._searched], size[:, self._searched]
+        amplitudes = size / (self._taper.sum() * np.sin(np.pi * hz / self._rate))
+        self._amplitudes = [*self._amplitudes[-_LOOKS_PER_WINDOW // 2 :], amplitudes]
+        firing = self._seen >= _LOOKS_TO_START
+        if not firing:
+            contrast[amplitudes < _LEAST_KEPT * np.maximum.reduce(self._amplitudes)] = 0
+        lines = contrast > np.log(_TO_GO_ON if firing else _TO_START)
+        if self._candidate:
+            lines &= np.abs(hz - self._candidate.frequency_hz) <= self._bin_hz
+        if lines.any():
+            # The fundamental, which is larger than its harmonics.
+            line = int(np.where(lines, amplitudes, 0).max(axis=0).argmax())
+            channel = int(
+                np.where(contrast[:, line] > np.log(_TO_GO_ON) / 2, amplitudes[:, line], 0).argmax()
+            )
+            before, at, after = np.pad(logs[channel], 1, "reflect")[self._searched[line] :][:3]
+            offset = np.clip((before - after) / (2 * min(before - 2 * at + after, -1e-9)), -1, 1)
+            frequency = float(hz[line] + offset * self._bin_hz / _PADDING)
+            self._see(now, frequency, self._names[channel], float(amplitudes[channel, line]))
+        elif firing and self._missed + 1 < _LOOKS_TO_END:
+            self._missed += 1
+        else:
+            if firing:
+                self.oscillations[-1] = replace(self.oscillations[-1], end=self._last_seen)
+            self._candidate, self._seen, self._missed = None, 0, 0
+
+    def _see(self, now: float, frequency: float, channel: str, amplitude: float) -> None:
+        self._last_seen = now - self._rows / self._rate / 2
+        found = self._candidate or Oscillation(self._last_seen, now, None, frequency, channel, amplitude)
+        if amplitude > found.amplitude:
+            found = replace(found, frequency_hz=frequency, channel=channel, amplitude=amplitude)
+        self._seen, self._missed = self._seen + 1, 0
+        if self._seen == _LOOKS_TO_START:
+            found = replace(found, detected=now)
+            self.oscillations.append(found)
+        elif self._seen > _LOOKS_TO_START:
+            self.oscillations[-1] = found
+        self._candidate = found
