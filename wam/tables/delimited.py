@@ -15,7 +15,17 @@ import numpy as np
 
 from wam.errors import WamError
 from wam.tables.arrow import to_floats
-from wam.tables.layout import HEAD_ROWS, Header, Row, filled, find_header, head_of, is_comment, transposed
+from wam.tables.layout import (
+    HEAD_ROWS,
+    Header,
+    HeaderTest,
+    Row,
+    filled,
+    find_header,
+    head_of,
+    is_comment,
+    transposed,
+)
 from wam.tables.numbers import Mark, marks_shown, readings
 from wam.tables.table import Table
 
@@ -28,7 +38,7 @@ _SAMPLED_ROWS, _SAMPLED_COLUMNS = 16, 500
 _BATCH_CELLS = 500_000
 
 
-def read_delimited(path: Path, stacked: bool) -> Table:
+def read_delimited(path: Path, stacked: bool, is_header: HeaderTest | None = None) -> Table:
     """Read a file with commas, semicolons, tabs, bars or spaces between its columns."""
     encoding = text_encoding(path)
     with path.open(encoding=encoding, newline="") as text:
@@ -38,7 +48,7 @@ def read_delimited(path: Path, stacked: bool) -> Table:
             text.seek(0)
             return filled(_rows(text, separator, path))
 
-        header = find_header(head_of(rows()), str(path), "line", stacked)
+        header = find_header(head_of(rows()), str(path), "line", stacked, is_header)
         shown: set[Mark] = set()
         if path.stat().st_size < _LARGE_BYTES:
             columns, lines = transposed(header.body(rows()))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
@@ -25,6 +25,10 @@ _UNIT = re.compile(
     r"[\[(]?(|-|m?s|sec|utc|p\.?u\.?|m?hz(/s)?|[km]?(v|a|w|var|va)|amps?|volts?|deg(rees?)?|°|rad(/s)?|%)[\])]?",
     re.I,
 )
+
+
+HeaderTest = Callable[[Sequence[str]], bool]
+"""Whether a row's texts are the header, where the caller knows the words to expect."""
 
 
 class Row(NamedTuple):
@@ -108,7 +112,13 @@ def is_comment(cells: Sequence[Any]) -> bool:
     return bool(marked) and not _has_values(map(cell_text, cells[1:]))
 
 
-def find_header(head: Sequence[Row], source: str, line_word: str, stacked: bool = False) -> Header:
+def find_header(
+    head: Sequence[Row],
+    source: str,
+    line_word: str,
+    stacked: bool = False,
+    is_header: HeaderTest | None = None,
+) -> Header:
     """Pick the header, and perhaps a row of units, from the first filled rows.
 
     `stacked` is for tables of figures, in which every further row of words belongs to the header too.
@@ -123,7 +133,8 @@ def find_header(head: Sequence[Row], source: str, line_word: str, stacked: bool 
     counts = Counter(i for row in lower for i, text in enumerate(row.cells) if text)
     used = sorted(i for i, count in counts.items() if 2 * count >= len(lower)) or sorted(counts)
 
-    header = _header_row(rows, used) or data[0]
+    known = next((row for row in rows if is_header and is_header(row.cells)), None)
+    header = known or _header_row(rows, used) or data[0]
     names = list(header.cells)
     # NumPy's savetxt writes its header as a comment. Between spaces, the mark would count as a column.
     if names[0] in ("#", "%") and len(names) == used[-1] + 2 and names[-1]:
@@ -148,7 +159,8 @@ def find_header(head: Sequence[Row], source: str, line_word: str, stacked: bool 
     above = [row.cells for row in data if row.line == header.line - 1]
     if stacked and above and sum(map(bool, above[0][1:])) > 1:
         # A merged cell names the columns up to the next one.
-        labels.insert(0, tuple(accumulate(padded(above[0]), lambda left, text: text or left)))
+        groups, repeats = accumulate(padded(above[0]), lambda left, text: text or left), Counter(names)
+        names = [f"{g}:{n}" if g and n and repeats[n] > 1 else n for g, n in zip(groups, names, strict=True)]
     return Header(source, line_word, tuple(names), units, last_line, tuple(labels))
 
 

@@ -2,19 +2,49 @@
 
 import warnings
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice, takewhile
 from pathlib import Path
 from typing import Any
 
 from wam.errors import WamError, listing, suggestion
-from wam.tables.layout import HEAD_ROWS, Row, filled, find_header, head_of, transposed
-from wam.tables.table import Table
+from wam.tables.layout import HEAD_ROWS, HeaderTest, Row, filled, find_header, head_of, is_comment, transposed
+from wam.tables.table import Table, cell_text
 
 MOST_UNPACKED_BYTES = 2**30
+_GLANCE_ROWS = 12
 
 
-def read_workbook(path: Path, sheet: str | None, stacked: bool) -> Table:
+def read_workbook(path: Path, sheet: str | None, stacked: bool, is_header: HeaderTest | None = None) -> Table:
     """Read the named sheet, or else the first visible one with a table. Formulas give their saved values."""
+    with _opened(path) as book:
+        title, rows = _chosen_sheet(book, sheet, path)
+        source = f"{path}, sheet '{title}'" if len(book.worksheets) > 1 else str(path)
+        head = head_of(rows)
+        header = find_header(head, source, "row", stacked, is_header)
+        table = header.table(*transposed(header.body(chain(head, rows))))
+    with _opened(path, values=False) as book:
+        _refuse_unsaved_formulas(book[title], table, head, header.last_line)
+    return table
+
+
+def sheet_heads(path: Path) -> dict[str, list[list[str]]]:
+    """The texts of every sheet's first rows, without comments and empty rows."""
+    with _opened(path) as book:
+        return {
+            sheet.title: [
+                [cell_text(cell) for cell in row.cells]
+                for row in islice(
+                    (row for row in _sheet_rows(sheet) if not is_comment(row.cells)), _GLANCE_ROWS
+                )
+            ]
+            for sheet in book.worksheets
+        }
+
+
+@contextmanager
+def _opened(path: Path, values: bool = True) -> Iterator[Any]:
     import openpyxl
 
     try:
@@ -23,16 +53,7 @@ def read_workbook(path: Path, sheet: str | None, stacked: bool) -> Table:
                 raise WamError(f"{path}: it unpacks to over 1 GiB, the limit for a workbook. Save it as CSV.")
         # openpyxl warns of styles and extensions that it drops, and none of them holds a value.
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(file, read_only=True, data_only=True)
-            title, rows = _chosen_sheet(book, sheet, path)
-            source = f"{path}, sheet '{title}'" if len(book.worksheets) > 1 else str(path)
-            head = head_of(rows)
-            header = find_header(head, source, "row", stacked)
-            table = header.table(*transposed(header.body(chain(head, rows))))
-            _refuse_unsaved_formulas(
-                openpyxl.load_workbook(file, read_only=True)[title], table, head, header.last_line
-            )
-            return table
+            yield openpyxl.load_workbook(file, read_only=True, data_only=values)
     except (zipfile.BadZipFile, KeyError, SyntaxError, ValueError) as error:
         raise WamError(
             f"{path}: this is not a whole Excel workbook. Save it again as .xlsx or CSV."
