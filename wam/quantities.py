@@ -67,6 +67,6 @@ def kind_of(name: str, unit: str) -> Kind:
 def terminal_of(name: str) -> tuple[str, ...]:
     """The words that say where a channel is measured. The channels of one terminal share them."""
     place, _, ending = name.rpartition(":")
-    if place and ending in _ENDINGS:
+    if place and (ending in _ENDINGS or _NOT_PLACES.issuperset(words_of(ending))):
         return tuple(words_of(place))
     return tuple(word for word in words_of(name) if word not in _NOT_PLACES)

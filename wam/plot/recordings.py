@@ -44,7 +44,7 @@ def plot_recording(recording: Recording) -> Figure:
     figure.suptitle(
         f"{literal(PurePath(recording.source).name)}: {_counted(count, 'channel')}, "
         f"{_counted(len(recording), 'sample')} at {recording.rate_hz:g} Hz"
-        + (f", {_counted(gaps, 'gap')}" if gaps else ""),
+        + (f", {_counted(gaps, 'open gap')}" if gaps else ""),
         x=0.01,
         ha="left",
     )

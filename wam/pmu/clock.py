@@ -12,6 +12,7 @@ import numpy as np
 from wam.arrays import Floats
 from wam.errors import WamError
 from wam.tables import Table
+from wam.tables.arrow import iso_moments
 from wam.tables.numbers import is_blank, readings
 
 _TIME_HEADER = re.compile(
@@ -86,6 +87,8 @@ def _is_day_count(values: Floats) -> bool:
 
 
 def _timestamps(table: Table, columns: tuple[int, ...], day_first: bool | None) -> Clock:
+    if len(columns) == 1 and (moments := iso_moments(table.cells[columns[0]])) is not None:
+        return Clock(columns, (moments - moments[0]) / np.timedelta64(1, "s"), _iso_text(moments[0]))
     texts = table.texts(columns[-1])
     if len(columns) == 2:  # Excel gives a date as its midnight
         dates = (re.sub(r"[T ]00:00:00[.0]*$", "", date) for date in table.texts(columns[0]))
@@ -96,18 +99,22 @@ def _timestamps(table: Table, columns: tuple[int, ...], day_first: bool | None) 
             raise _unreadable(table, int(np.isnan(seconds).argmax()), columns[-1])
         midnights = np.cumsum(np.diff(seconds, prepend=seconds[0]) < -0.9 * _DAY)
         return Clock(columns, np.round(seconds - seconds[0] + _DAY * midnights, 9))
-    options = _iso_moments(texts) or _spelt_moments(texts, table, columns[-1], day_first)
+    options = _plain_moments(texts) or _spelt_moments(texts, table, columns[-1], day_first)
     elapsed = [(moments - moments[0]) / np.timedelta64(1, "s") for moments in options]
     if len(options) == 2 and (differ := np.flatnonzero(elapsed[0] != elapsed[1])).size:
         raise WamError(
             f"{table.place(int(differ[0]), columns[0])}: '{texts[differ[0]]}' is ambiguous: "
             "the day or the month could come first. Give --dates day-first or --dates month-first."
         )
-    starts = {str(moments[0].astype("datetime64[us]").item().isoformat()) for moments in options}
+    starts = {_iso_text(moments[0]) for moments in options}
     return Clock(columns, elapsed[0], starts.pop() if len(starts) == 1 else None)
 
 
-def _iso_moments(texts: list[str]) -> list[Any]:
+def _iso_text(moment: Any) -> str:
+    return str(moment.astype("datetime64[us]").item().isoformat())
+
+
+def _plain_moments(texts: list[str]) -> list[Any]:
     if not _ISO.fullmatch(texts[0]):
         return []
     try:

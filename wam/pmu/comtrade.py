@@ -18,6 +18,7 @@ from wam.tables import read_table
 from wam.tables.delimited import text_encoding
 
 _FEWEST_SAMPLES_PER_CYCLE = 3.9
+_DIRECT = re.compile(r"(?<![a-z])[viu]?dc(?![a-z])", re.I)
 _Column = tuple[Channel, Floats]
 
 
@@ -107,7 +108,7 @@ def _load(path: Path) -> Any:
 def _from_waveform(channel: Channel, samples: Floats, windows: Windows, delay: float) -> list[_Column]:
     """An alternating voltage or current gives its phasor, and anything else its mean."""
     phasor, mean = windows.phasor(samples, delay), windows.mean(samples)
-    if np.nansum(mean**2) >= np.nansum(phasor.magnitude**2):
+    if _DIRECT.search(channel.name) or np.nansum(mean**2) >= np.nansum(phasor.magnitude**2):
         return [(channel, mean)]
     kind = kind_of(channel.name, channel.unit)
     stem = f"{channel.name}:{'I' if kind == 'current' else 'V'}"

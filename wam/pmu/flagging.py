@@ -75,7 +75,11 @@ def _rule(channel: Channel) -> int:
 def _status_links(
     channels: Sequence[Channel], places: list[tuple[str, ...]], numbers: dict[tuple[str, ...], int]
 ) -> Ints:
-    """Rows of a status channel, how to read it, and a terminal whose name starts with the status's own."""
+    """Rows of a status channel, how to read it, and a terminal that it speaks for.
+
+    That is its own or, if nothing is measured there, each whose name starts with its own.
+    """
+    measured = {place for place, c in zip(places, channels, strict=True) if c.kind not in ("status", "label")}
     under: dict[tuple[str, ...], list[int]] = {}
     for place, number in numbers.items():
         for length in range(len(place) + 1):
@@ -85,7 +89,8 @@ def _status_links(
         words = set(words_of(channel.name))
         if channel.kind == "status" and not words & {"digital", "digitals"} and channel.name[-2:] != ":D":
             reading = _ZERO_IS_BAD if "valid" in words else _ZERO_IS_GOOD if "invalid" in words else _WORD
-            links += [(i, reading, terminal) for terminal in under[places[i]]]
+            own = places[i] and places[i] in measured
+            links += [(i, reading, t) for t in ([numbers[places[i]]] if own else under[places[i]])]
     return np.array(links, np.int64).reshape(-1, 3)
 
 
@@ -132,11 +137,12 @@ def _flag(
                 continue
             if value == 0:
                 if rule == _FREQUENCY:
-                    lost = 0.8 < last < 1.2 if per_unit[c] else last >= 40 and memory[c, _LOW] > 0
+                    lost = 0.8 < last < 1.2 if per_unit[c] else last >= 40 and memory[c, _LOW] >= 0
                 elif rule == _UNKNOWN:
                     lost = 45 < memory[c, _LOW] < memory[c, _HIGH] < 65
                 else:
-                    lost = rule == _VOLTAGE and memory[c, _LOW] > 0 and last > 0.8 * memory[c, _HIGH] > 0
+                    far = memory[c, _LOW] > 0 or (memory[c, _LOW] == 0 and last > 10 * memory[c, _FINEST])
+                    lost = rule == _VOLTAGE and far and last > 0.8 * memory[c, _HIGH]
                 if lost:
                     flags[row, c] = _DROPOUT
                     if rule == _FREQUENCY:

@@ -15,6 +15,7 @@ from wam.pmu.frames import Frames, Hints, distinct_names
 from wam.quantities import kind_of
 from wam.recording import Channel, Role
 from wam.tables import Table
+from wam.tables.arrow import fill_rows, is_floats
 from wam.tables.numbers import is_blank, readings
 
 _ROLES: dict[str, Role] = {"dvref": "input", "dw": "output"}
@@ -61,14 +62,22 @@ def table_frames(table: Table, hints: Hints) -> Frames:
 
 def _values(table: Table, columns: list[int]) -> Floats:
     values = np.empty((len(table), len(columns)))
+    cells = [table.cells[column] for column in columns]
+    parsed = [is_floats(own) for own in cells]
 
     def fill(first: int) -> None:
-        group = slice(first, first + _COLUMNS_AT_ONCE)
-        values[:, group] = np.array([_numbers(table, column) for column in columns[group]]).T
+        group = rest[first : first + _COLUMNS_AT_ONCE]
+        values[:, group] = np.array([_numbers(table, columns[i]) for i in group]).T
 
-    # Arrow converts text to numbers without the interpreter's lock.
+    # Arrow works without the interpreter's lock.
     with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as pool:
-        list(pool.map(fill, range(0, len(columns), _COLUMNS_AT_ONCE)))
+        if any(parsed):
+            # Until they are filled below, the other columns hold a copy of a parsed one.
+            stand_in = cells[parsed.index(True)]
+            if not fill_rows(values, [c if is_floats(c) else stand_in for c in cells], pool):
+                parsed = [False] * len(cells)  # to name the cell
+        rest = [i for i, done in enumerate(parsed) if not done]
+        list(pool.map(fill, range(0, len(rest), _COLUMNS_AT_ONCE)))
     return values
 
 

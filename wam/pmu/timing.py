@@ -1,6 +1,7 @@
 """Repairs of the clock: jumps, stuck and coarse timestamps, and rows that repeat or come out of order."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -160,7 +161,7 @@ def _mend_excursions(times: Floats, step: float) -> None:
     if len(jumps) > _MOST_JUMPS:
         return
     ordered = np.sort(times)
-    for start, stop in zip(jumps, jumps[1:], strict=False):
+    for start, stop in pairwise(jumps):
         before, after, own = times[start - 1], times[stop], times[start:stop]
         if (
             abs(after - before - (stop - start + 1) * step) > step / 2

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from concurrent.futures import Executor
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -32,6 +33,39 @@ def to_floats(column: pa.ChunkedArray) -> Floats:
             part[np.unpackbits(np.frombuffer(valid, np.uint8), bitorder="little")[rows] == 0] = np.nan
         start += len(chunk)
     return values
+
+
+def is_floats(cells: object) -> bool:
+    """Whether a table's column is one that Arrow has already read as numbers."""
+    return bool(getattr(cells, "type", None) == "double")
+
+
+def fill_rows(matrix: Floats, columns: list[Any], pool: Executor) -> bool:
+    """Copy columns of floats into the matrix, a block that fits the cache at a time. False if any is infinite."""
+    import pyarrow as pa
+
+    batches = pa.Table.from_arrays(columns, names=[""] * len(columns)).to_batches()
+    starts = np.cumsum([0, *map(len, batches)])
+
+    def fill(batch: Any, start: int) -> bool:
+        block = matrix[start : start + len(batch)]
+        block[:] = batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        return not np.isinf(block).any()
+
+    return all(list(pool.map(fill, batches, starts)))
+
+
+def iso_moments(cells: object) -> Any:
+    """Arrow strings as NumPy timestamps, if every one is in ISO 8601 with no time zone."""
+    if getattr(cells, "type", None) != "string":
+        return None
+    import pyarrow as pa
+
+    try:
+        moments = pa.chunked_array(cells).cast(pa.timestamp("ns")).combine_chunks()
+    except pa.ArrowInvalid:
+        return None
+    return None if moments.null_count else np.frombuffer(moments.buffers()[1], "datetime64[ns]", len(moments))
 
 
 def plain_numbers(texts: pa.ChunkedArray, mark: str) -> Floats | None:

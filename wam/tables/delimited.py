@@ -35,6 +35,7 @@ _LARGE_BYTES = 2**20
 _BLOCK_BYTES = 4 * 2**20
 _SNIFFED_CHARACTERS = 1000
 _SAMPLED_ROWS, _SAMPLED_COLUMNS = 16, 500
+_SCANNED_BYTES = 2**19
 _BATCH_CELLS = 500_000
 
 
@@ -153,6 +154,8 @@ def _regular_body(
                     if "columns, got" not in str(error):
                         raise
                     evened = _evened(path, encoding, separator, header.last_line, len(names))
+                    if not evened:  # lines that end in a carriage return alone
+                        return None
             body = parse(pa.BufferReader(evened), "utf8", 0, floats)
             break
     if body is None or any(column.null_count < len(body) for column in body.columns[width:]):
@@ -173,21 +176,43 @@ def _plain_columns(
     return mark, [i for i in range(1, width) if any(i < len(c) and plain.fullmatch(c[i]) for c in sample)]
 
 
-def _evened(path: Path, encoding: str, separator: str, skipped: int, width: int) -> bytearray:
+def _evened(path: Path, encoding: str, separator: str, skipped: int, width: int) -> bytes:
     """The body with short rows padded, and spare separators and comments taken out. Each line stays a line."""
-    body = bytearray()
-    with path.open(encoding=encoding) as text:
-        for line in islice(text, skipped, None):
-            if line.count(separator) != width - 1 and '"' not in line:
-                line = line.rstrip(separator + " \n")
-                line = (
-                    ""
-                    if is_comment(line.split(separator, 1)[:1]) and is_comment(line.split(separator))
-                    else line
-                )
-                line += separator * (width - 1 - line.count(separator)) + "\n"
-            body += line.encode()
-    return body
+    if encoding.lower() in ("ascii", "utf-8", "utf-8-sig"):
+        body: Any = np.asarray(np.memmap(path, np.uint8, "r"))
+    else:
+        body = np.frombuffer(path.read_text(encoding).encode(), np.uint8)
+    pieces: list[Any] = []
+    view, (starts, counts) = body.data, _line_shapes(body, ord(separator))
+    done = starts[min(skipped, len(counts))]
+    for row in np.flatnonzero(counts[skipped:] != width - 1) + skipped:
+        line = str(view[starts[row] : starts[row + 1]], "utf-8").rstrip(separator + " \r\n")
+        if '"' not in line:
+            line = "" if is_comment([line]) and is_comment(line.split(separator)) else line
+            line += separator * (width - 1 - line.count(separator)) + "\n"
+            pieces += [view[done : starts[row]], line.encode()]
+            done = starts[row + 1]
+    return b"".join([*pieces, view[done:]])
+
+
+def _line_shapes(body: Any, separator: int) -> tuple[Any, Any]:
+    """Where each line starts, with the end of the last, and how many separators it has."""
+    ends, totals, total = [np.zeros(1, np.int64)], [np.zeros(1, np.int64)], 0
+    for first in range(0, len(body), _SCANNED_BYTES):
+        block = body[first : first + _SCANNED_BYTES]
+        breaks = np.flatnonzero(block == ord("\n"))
+        # Counted as bits, eight bytes at a time.
+        bits = np.packbits(block == separator, bitorder="little")
+        words = np.concatenate([bits, np.zeros(-len(bits) % 8, np.uint8)]).view("<u8")
+        running = np.cumsum(np.bitwise_count(words), dtype=np.int64)
+        after = np.bitwise_count(words[breaks // 64] >> (breaks % 64).astype(np.uint64))
+        ends.append(first + breaks + 1)
+        totals.append(total + running[breaks // 64] - after)
+        total += running[-1]
+    if body[-1] != ord("\n"):
+        ends.append(np.array([len(body)]))
+        totals.append(np.array([total]))
+    return np.concatenate(ends), np.diff(np.concatenate(totals))
 
 
 def _data_rows(body: Any) -> Any:

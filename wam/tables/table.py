@@ -13,7 +13,7 @@ import numpy as np
 from wam.arrays import Floats, Ints
 from wam.errors import WamError
 from wam.files import FORMULA_MARKS
-from wam.tables.arrow import plain_numbers, to_floats
+from wam.tables.arrow import is_floats, plain_numbers, to_floats
 from wam.tables.numbers import Mark, is_blank, marks_shown, readings
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class Table:
     def numbers(self, column: int) -> Floats:
         """The column's numbers, with NaN for blanks. 5% is 0.05."""
         cells = self.cells[column]
-        if not isinstance(cells, list | np.ndarray) and cells.type == "double":
+        if is_floats(cells):
             if not np.isinf(values := to_floats(cells)).any():
                 return values
         elif isinstance(cells, np.ndarray):
