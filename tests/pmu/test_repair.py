@@ -176,3 +176,10 @@ def test_inspect_reports_the_gaps_of_oge(public_data, cli, tmp_path):
     drawn = cli("plot", path, "-o", tmp_path / "a.svg")
     assert "8 gaps left open; 6 gaps bridged" in drawn.err
     assert "also an input" in cli("inspect", tmp_path / "clean.csv", "-o", tmp_path / "clean.csv").err
+
+
+@given(st.lists(st.sampled_from([0, 1, 1, 1, 1, 1, 2]), min_size=20, max_size=20))
+def test_absent_and_doubled_rows_keep_their_neighbours_in_place(counts):
+    rows = np.repeat(ROWS, np.r_[np.ones(290, int), counts, np.ones(290, int)])
+    clean = read_recording(pd.DataFrame({"time": rows / 30, "x": rows}), max_gap=1)
+    assert_allclose(clean["x"], ROWS)

@@ -9,7 +9,7 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import AsJson, FileRate, Inputs, split_names
+from wam.cli.options import AsJson, Dates, FileRate, Inputs, open_recording, split_names
 
 if TYPE_CHECKING:
     from wam.modes import Modes
@@ -41,6 +41,7 @@ def modes(
         str | None, typer.Option(metavar="C,D", help="By default, the speeds or else the frequencies.")
     ] = None,
     rate: FileRate = None,
+    dates: Dates = None,
     as_json: AsJson = False,
 ) -> None:
     """Find the frequency, damping and shape of each mode, and any sustained oscillation."""
@@ -49,9 +50,11 @@ def modes(
         from wam.plot.style import SUFFIXES, save_figure
 
         check_output(figure, SUFFIXES, [source])
+    is_model = source.suffix.lower() == ".npz"
+    read = source if is_model else open_recording(source, rate, dates, inputs, outputs)
     with progress_bars() as progress:
         result = wam.estimate_modes(
-            source,
+            read,
             inputs=split_names(inputs),
             outputs=split_names(outputs),
             rate=rate,

@@ -43,7 +43,7 @@ def mend_values(
     breaks = np.array([*(segment.start for segment in layout.segments), len(values)])
     repairs = []
     for column, (channel, at) in enumerate(zip(channels, holes, strict=True)):
-        found = []
+        found: list[tuple[str, str, Ints]] = []
         if len(at):
             bridged = _bridge(channel, values[:, column], flags[:, column], at, breaks, longest)
             told = ~inserted[at]

@@ -66,7 +66,7 @@ def read_recording(
         from wam.pmu.repair import repaired
 
         # Roles come first, since an input that holds its value has not frozen.
-        chosen = Recording(decoded.values[:0], decoded.channels, 1.0, source=decoded.source)
+        chosen = Recording(decoded.values[:0].copy(), decoded.channels, 1.0, source=decoded.source)
         frames = replace(decoded, channels=chosen.with_roles(inputs, outputs).channels)
         recording = repaired(frames, max_gap if repair else None, keep_outputs=outputs is not None)
     if rate is not None and not math.isclose(rate, recording.rate_hz, rel_tol=1e-4):

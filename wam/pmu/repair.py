@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from wam.arrays import Floats, Ints
+from wam.compiled import jit
 from wam.pmu.flagging import Flagger
 from wam.pmu.frames import Frames
 from wam.pmu.mending import mend_values
@@ -20,7 +21,8 @@ _FEWEST_TO_BE_DEAD = 30
 def repaired(frames: Frames, max_gap: float | None, keep_outputs: bool) -> Recording:
     """Put the rows on an even grid and mend their values. With no `max_gap`, the values are only flagged.
 
-    The frames' values may be overwritten. `keep_outputs` leaves even a dead channel its role.
+    The frames' values are used up, and nothing may hold a view of them.
+    `keep_outputs` leaves even a dead channel its role.
     """
     timeline = mend_times(frames)
     rows, times, origin = timeline.rows, timeline.times, dict(frames.origin)
@@ -32,9 +34,8 @@ def repaired(frames: Frames, max_gap: float | None, keep_outputs: bool) -> Recor
 
     longest = int(max(1, max_gap * rate + 1e-6)) if max_gap else 0
     segments, holes, gaps = _close_gaps(segments, rate, longest)
-    in_place = not len(holes) and np.array_equal(rows, np.arange(len(times)))
     rows = np.insert(rows, holes, -1)
-    values = np.require(frames.values, requirements="CW") if in_place else frames.values.take(rows, axis=0)
+    values = _gathered(frames.values, rows)
     inserted = rows < 0
     values[inserted] = np.nan
     recording = Recording(values, frames.channels, rate, segments, origin, frames.source)
@@ -58,6 +59,25 @@ def repaired(frames: Frames, max_gap: float | None, keep_outputs: bool) -> Recor
     return replace(
         recording, channels=tuple(channels), flags=flags if flags.max() else None, repairs=tuple(repairs)
     )
+
+
+def _gathered(values: Floats, rows: Ints) -> Floats:
+    """The given rows, with anything at -1. Fresh memory is slow, so rows in order move within their array."""
+    if not (values.flags.owndata and values.flags.carray and (np.diff(rows[rows >= 0]) > 0).all()):
+        return values.take(rows, axis=0)
+    if len(rows) > len(values):
+        values.resize((len(rows), values.shape[1]), refcheck=False)
+    _move_rows(values, rows)
+    return values[: len(rows)]
+
+
+@jit()
+def _move_rows(values: Floats, rows: Ints) -> None:
+    """Those that move up go first to last, and the others last to first, so none is overwritten unread."""
+    targets = np.arange(len(rows))
+    for target in np.concatenate((targets[rows > targets], targets[(rows >= 0) & (rows < targets)][::-1])):
+        for column in range(values.shape[1]):
+            values[target, column] = values[rows[target], column]
 
 
 def _close_gaps(

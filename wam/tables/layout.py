@@ -159,7 +159,8 @@ def find_header(
     above = [row.cells for row in data if row.line == header.line - 1]
     if stacked and above and sum(map(bool, above[0][1:])) > 1:
         # A merged cell names the columns up to the next one.
-        groups, repeats = accumulate(padded(above[0]), lambda left, text: text or left), Counter(names)
+        groups: Iterable[str] = accumulate(padded(above[0]), lambda left, text: text or left)
+        repeats = Counter(names)
         names = [f"{g}:{n}" if g and n and repeats[n] > 1 else n for g, n in zip(groups, names, strict=True)]
     return Header(source, line_word, tuple(names), units, last_line, tuple(labels))
 
