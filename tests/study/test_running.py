@@ -14,7 +14,7 @@ pytestmark = pytest.mark.xdist_group("study")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("study")
     scenario = wam.init_study(folder)[0]
-    text = re.sub(r"duration = \d+", "duration = 12", scenario.read_text())
+    text = re.sub(r"duration = \d+", "duration = 12", scenario.read_text(), count=2)
     scenario.write_text(re.sub('title = ".*"', 'title = "<script>alert(1)</script>"', text))
     wam.run_study(scenario, folder / "out")
     return folder / "out"
@@ -30,6 +30,7 @@ def test_the_report_stands_alone_and_keeps_text_as_text(folder):
         "Findings",
         "Grid and datasets",
         "Speed prediction",
+        "Modes from measurements",
         "Maintenance budget",
         "Settings, seeds and versions",
     ]
@@ -52,9 +53,19 @@ def test_the_scores_follow_from_the_saved_model_and_record(folder):
     assert repeat["rmse"] == pytest.approx(np.sqrt(np.mean(np.diff(actual)[rows] ** 2)))
 
 
+def test_the_modes_found_stand_beside_the_eigenvalues(folder):
+    study = json.loads((folder / "study.json").read_text())
+    assert pd.read_csv(folder / "modes.csv")["dvref_G1"].abs().max() == pytest.approx(0.01)
+    for found, true in zip(study["modes"]["modes"], study["cases"]["modes"]["modes"], strict=True):
+        assert found["frequency_hz"] == pytest.approx(true["frequency_hz"], rel=0.01)
+    assert any("3 of the case's 3 rotor modes" in finding for finding in study["findings"])
+
+
 def test_the_records_differ_in_transfer_and_probing(folder):
     study = json.loads((folder / "study.json").read_text())
-    assert [case["transfer_mw"] for case in study["cases"].values()] == pytest.approx([510, 458], abs=0.5)
+    assert [case["transfer_mw"] for case in study["cases"].values()] == pytest.approx(
+        [510, 458, 458], abs=0.5
+    )
     training, test = (pd.read_csv(folder / f"{name}.csv") for name in ("training", "testing"))
     assert not training["dvref_G1"].equals(test["dvref_G1"])
     assert [plan["k"] for plan in study["budget"]["plans"]] == [0.3, 0.5, 0.7, 1.0]

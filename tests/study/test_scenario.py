@@ -84,9 +84,10 @@ def test_a_records_own_keys_replace_the_shared_ones(scenario):
     text = scenario.read_text().replace(
         "rate = 10", 'rate = 10\nnoise = 0.02\ndyr = "a.dyr"\nareas = [2, "West"]'
     )
-    scenario.write_text(text.replace("transfer = 458", 'signal = "chirp"\nnoise = 0\ntrips = "G2@5"'))
+    scenario.write_text(text.replace("transfer = 458", 'signal = "chirp"\nnoise = 0\ntrips = "G2@5"', 1))
     file = ScenarioFile(scenario)
-    training, test = file.experiments.values()
+    training, test, modes = file.experiments.values()
+    assert (training.amplitude, modes.amplitude) == (0.05, 0.01)
     assert (training.signal, training.noise, training.trips) == ("prbs", 0.02, ())
     assert (test.signal, test.noise, test.trips) == ("chirp", 0, ("G2@5",))
     assert file.loading("testing")["areas"] == ("2", "West")

@@ -146,15 +146,21 @@ class Predictor(ABC):
             half[made] = tracked_widths(state, np.ascontiguousarray(errors), horizon.steps)
         return half
 
+    @property
+    def _one_step_forecaster(self) -> Forecaster:
+        return self.forecaster
+
     def pulse_response(self, steps: int) -> Floats:
         """The model linearised about the training mean, as its response by step, output and pulse.
 
         Each input gets a pulse of one standard deviation or, if no input moved in training, each output does.
         """
-        signals, forecaster = self.signals, self.forecaster
-        inputs, warmup = len(signals.channels) - len(signals.outputs), forecaster.warmup
-        sizes = signals.deviation * signals.gain
-        pulsed = np.flatnonzero(sizes[:inputs]) if sizes[:inputs].any() else np.flatnonzero(sizes)
+        signals = self.signals
+        inputs, sizes = len(signals.channels) - len(signals.outputs), signals.deviation * signals.gain
+        driven = sizes[:inputs].any()
+        # With no input, the best free run is one that stays at the mean.
+        forecaster = self.forecaster if driven else self._one_step_forecaster
+        warmup, pulsed = forecaster.warmup, np.flatnonzero(sizes[:inputs] if driven else sizes)
         rest = np.tile((signals.mean - signals.offset) * signals.gain, (warmup + steps + 1, 1))
         responses = []
         for column in pulsed:

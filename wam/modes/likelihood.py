@@ -77,7 +77,7 @@ class Likelihood(ABC):
         solved = _solve(jacobian @ jacobian.T, rows.T, _GAUGE)
         covariances = [rows[i : i + 2] @ solved[:, i : i + 2] for i in range(0, len(rows), 2)]
         # A model that fits worse than its noise explains is that much less sure.
-        return np.array(covariances) * max(1.0, self.misfit(model) / jacobian.shape[1])
+        return np.asarray(np.array(covariances) * max(1.0, self.misfit(model) / jacobian.shape[1]))
 
 
 class FromMoments(Likelihood):

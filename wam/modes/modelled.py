@@ -22,7 +22,7 @@ def response_modes(response: Floats, outputs: Sequence[Channel], rate_hz: float,
     Pappa) gives the small state-space system that has the same response, and only its strong poles are kept.
     """
     names, units = tuple(channel.name for channel in outputs), {channel.unit for channel in outputs}
-    hz = np.fft.rfftfreq(4 * len(response), 1 / rate_hz)
+    hz = np.fft.rfftfreq(4 * len(response), 1 / rate_hz).astype(float)
     power = np.square(np.abs(np.fft.rfft(response, 4 * len(response), axis=0))).sum(axis=2)
     size = np.sqrt(power.mean(axis=0)) + 1e-300
     scaled, count = response / size[:, None], len(outputs)
@@ -32,7 +32,7 @@ def response_modes(response: Floats, outputs: Sequence[Channel], rate_hz: float,
     order = min(_MOST_ORDER, int(np.sum(strength > _FAINTEST * strength[0])))
 
     def transition(states: int) -> Floats:
-        return np.linalg.lstsq(left[:-count, :states], left[count:, :states])[0]
+        return np.asarray(np.linalg.lstsq(left[:-count, :states], left[count:, :states])[0])
 
     values, vectors = np.linalg.eig(transition(order))
     check = continuous(np.linalg.eigvals(transition(order + 4)).astype(complex), rate_hz)

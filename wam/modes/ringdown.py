@@ -15,8 +15,8 @@ _FEWEST_ROWS = 60
 _LOUD = 30
 """Times the power before the event, or that of a typical moment."""
 _FADED = 5
-_DELAYS = (1.0, 1.5, 2.0, 2.5, 3.0)
-"""Seconds after the onset. The first swing is far from linear, and later ones are faint."""
+_DELAYS = (0.2, 0.4, 0.6, 0.8, 1.0)
+"""Seconds after the onset. The spread between these starts shows how far from linear the first swing is."""
 _MOST_ORDER = 16
 _FAINTEST = 1e-3
 _UNEXPLAINED = 0.05

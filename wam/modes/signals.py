@@ -124,7 +124,7 @@ def principal_runs(signals: Signals) -> list[Run]:
     pieces = [
         (stretch.time + start / signals.rate_hz, stretch.values[start:stop])
         for stretch in signals.stretches
-        for start, stop in _spans(np.isfinite(stretch.values[:, used]).all(axis=1))
+        for start, stop in _spans(np.asarray(np.isfinite(stretch.values[:, used]).all(axis=1)))
         if stop - start >= SHORTEST_RUN
     ]
     if not pieces:

@@ -50,7 +50,7 @@ def fit_poles(
     lags = min(_MOST_LAGS, min(_MOST_REGRESSORS, samples // _ROWS_PER_REGRESSOR) // width)
     lags = min(max(lags, _FEWEST_LAGS), samples // len(runs) // 4)
     future = min(lags, max(4, -(-_MOST_STATES // outputs) + 1))
-    steps = sum(np.square(np.diff(run, axis=0)).sum(axis=0) for run in runs) / samples
+    steps = np.sum([np.square(np.diff(run, axis=0)).sum(axis=0) for run in runs], axis=0) / samples
     moments = Moments.of(runs, lags + future, inputs, _NOISE_FLOOR**2 * steps + 1e-10)
     if moments.rows < 1.5 * len(moments.matrix):
         return Estimate((), None)
@@ -121,9 +121,9 @@ def _search(subspace: Subspace, likelihood: Likelihood, largest: int, price: flo
 
 
 def _averaged(value: complex, covariance: Floats, vector: Complexes, richer: complex) -> Pole:
-    """Probing leaves so little scatter that the states left out matter more. Average over two orders."""
-    half = (richer - value) / 2
-    return Pole.about(value + half, covariance + np.outer(*[(half.real, half.imag)] * 2), vector)
+    """Probing leaves so little scatter that the states left out matter more. Average two orders, and count their gap."""
+    gap = np.array([(richer - value).real, (richer - value).imag])
+    return Pole.about((value + richer) / 2, covariance + np.outer(gap, gap), vector)
 
 
 def _shrunk(value: complex, covariance: Floats, vector: Complexes, target: complex) -> Pole:

@@ -110,6 +110,6 @@ class Subspace:
         known = np.r_[:order, count : count + width]
         joint, early = self._joint[known], order + inputs
         square = joint[:, known]
-        step = np.linalg.solve(square, joint[:, count + width : count + width + order]).T
-        read = np.linalg.solve(square[:early, :early], square[:early, early:]).T
+        step = np.asarray(np.linalg.solve(square, joint[:, count + width : count + width + order]).T, float)
+        read = np.asarray(np.linalg.solve(square[:early, :early], square[:early, early:]).T, float)
         return Innovations(step[:, :order], step[:, order:], read[:, :order], read[:, order:])

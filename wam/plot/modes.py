@@ -83,7 +83,7 @@ def _draw_damping(panel: Any, result: Modes) -> None:
         axes.fill_between(times, low, high, color=COLOURS[index], alpha=0.15, linewidth=0)
     first, last = result.windows[0], result.windows[-1]
     for index, each in enumerate(result.oscillations):
-        label = None if index else "Sustained oscillation"
+        label = "" if index else "Sustained oscillation"
         axes.axvspan(each.start, each.end or last.stop, color=ORANGE, alpha=0.15, linewidth=0, label=label)
     axes.axhline(0, color=INK, linewidth=0.8)
     axes.set(xlim=(first.start, last.stop), xlabel="Middle of the window (s)", ylabel="Damping (%)")

@@ -53,6 +53,10 @@ class RefinedModel(Predictor):
         return self.dynamics
 
     @property
+    def _one_step_forecaster(self) -> Dynamics:
+        return self.dynamics.one_step
+
+    @property
     def method(self) -> str:
         return "refined"
 
