@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Cause = Literal["rule", "return", "risk", "displaced", "balance"]
-Accuracy = Literal["proved", "solved", "at most", "at least", "impossible", "unknown"]
+Accuracy = Literal["solved", "at most", "at least", "impossible", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Reason:
     cost: float | None
     """How much forcing it the other way adds to ½·variance − K·return (½·variance under a floor)."""
     accuracy: Accuracy
-    """Of the cost: a proved optimum, a solver's best plan, a bound, or none since the rules forbid it."""
+    """Of the cost: the best plan of a short search, a bound, or none since the rules forbid it."""
     return_change: float | None = None
     variance_change: float | None = None
     displaces: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ from wam.budget.sites import Sites
 
 _RANGE = (0.05, 0.5, 0.95)
 _WARM_UP, _KEPT = 30, 30
-_CENTRE_PRIOR = (1.0, 0.2)
+_CENTRE_PRIOR = (1.0, 0.3)
 """The standard deviation of the sites' average loading: on the first factor, and on the others."""
 _LOADING_PRIOR = (2.0, 0.1)
 _SIZE_PRIOR = (2.0, 0.1)

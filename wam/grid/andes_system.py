@@ -1,5 +1,6 @@
 """Builds an ANDES system that reads no configuration of the user's, writes no file and prints nothing."""
 
+import compileall
 import hashlib
 import logging
 import subprocess
@@ -126,6 +127,7 @@ def _generated_code(progress: Progress) -> Path:
             subprocess.run(
                 [sys.executable, "-c", _GENERATE, code, repairs], check=True, capture_output=True, cwd=scratch
             )
+            compileall.compile_dir(code, quiet=2)  # ANDES imports it afresh for every system.
             with suppress(OSError):
                 code.rename(folder)
         progress(label, 1, 1)

@@ -8,7 +8,7 @@ from wam.grid.findings import Findings
 from wam.grid.inventory import label
 from wam.grid.records import Records, Row
 
-_ENDS = {"Line": ("bus1", "bus2"), "Jumper": ("bus1", "bus2"), "Fortescue": ("bus", "busa", "busb", "busc")}
+BRANCH_ENDS = {"Line": ("bus1", "bus2"), "Jumper": ("bus1", "bus2"), "Fortescue": ("bus", "busa", "busb", "busc")}
 _UNDECLARED_OWNERS = {
     "bus": "Bus",
     "rego": "RenGovernor",
@@ -26,7 +26,7 @@ def remove_dead_buses(records: Records, catalogue: System, findings: Findings, s
         return records  # ANDES numbers such buses itself.
     off = {row["idx"] for row in buses if not row.get("u", 1)}
     connected: set[Any] = set()
-    for name, keys in _ENDS.items():
+    for name, keys in BRANCH_ENDS.items():
         for row in records.get(name, ()):
             ends = {_hashable(row.get(key)) for key in keys}
             if row.get("u", 1) and not ends & off:

@@ -1,0 +1,191 @@
+"""The parts that are left when a bus goes out, each brought back into balance and judged."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from wam.arrays import Floats
+from wam.errors import WamError
+from wam.grid.andes_system import System, build_system, empty_system, quiet_andes
+from wam.grid.case import Case
+from wam.grid.dead_buses import BRANCH_ENDS, remove_dead_buses
+from wam.grid.findings import Findings
+from wam.grid.initialisation import start_dynamics
+from wam.grid.inventory import Unit
+from wam.grid.operating_point import solve_power_flow
+from wam.grid.records import Idx, Records, setting
+from wam.grid.spectrum import Spectrum
+from wam.progress import silent
+
+_SOUND_PU = (0.8, 1.2)
+_HALVINGS = 6
+"""The load that must be shed is found to 1/64 of the island's."""
+
+
+@dataclass(frozen=True)
+class Island:
+    served_mw: float
+    short_mw: float
+    shed_mw: float = 0.0
+    damping: float | None = None
+    unjudged: bool = False
+    """Its damping was wanted, and could not be found."""
+
+
+class _Source(NamedTuple):
+    unit: Unit
+    output: float
+    capacity: float
+    """Both in MW."""
+
+
+def least_damping(spectrum: Spectrum | None) -> float | None:
+    """Of the rotor modes. Any other mode that grows leaves no damping at all."""
+    if spectrum is None:
+        return None
+    ratios = [mode.damping_ratio for mode in spectrum.modes] + ([0.0] if spectrum.growth else [])
+    return min(ratios, default=None)
+
+
+def islands_without(case: Case, bus: Idx, with_damping: bool) -> list[Island]:
+    """Each connected part that has load, once the bus is out."""
+    sources = _sources(case)
+    islands = []
+    for buses in _connected_parts(case, bus):
+        load = sum(max(load.mw, 0.0) for load in case.loads if load.bus in buses)
+        if load > 0:
+            inside = [source for source in sources if source.unit.bus in buses]
+            with quiet_andes():
+                islands.append(_settle(case, buses, load, inside, with_damping))
+    return islands
+
+
+def _connected_parts(case: Case, without: Idx) -> list[set[Idx]]:
+    from scipy.cluster.hierarchy import DisjointSet
+
+    parts = DisjointSet(bus for bus in case.buses if bus != without)
+    for model, keys in BRANCH_ENDS.items():
+        for row in case.records.get(model, ()):
+            first, *others = ends = [row.get(key) for key in keys]
+            if row.get("u", 1) and all(end in parts for end in ends):
+                for end in others:
+                    parts.merge(first, end)
+    subsets: list[set[Idx]] = parts.subsets()
+    return subsets
+
+
+def _base_mva(case: Case) -> float:
+    return float(setting(case.records, "System", "mva") or 100)
+
+
+def _rows(case: Case, *models: str) -> dict[Idx, dict[str, float]]:
+    return {row["idx"]: row for model in models for row in case.records.get(model, ()) if "idx" in row}
+
+
+def _sources(case: Case) -> list[_Source]:
+    """A machine can rise to the lower of its rating and its most power. Converters and condensers cannot."""
+    mva, statics, slacks = _base_mva(case), _rows(case, "PV", "Slack"), _rows(case, "Slack")
+    machines = _rows(case, *empty_system().SynGen.models)
+    outputs = {unit: statics.get(unit.static, {}).get("p0", 0.0) * mva for unit in case.units}
+    swinging = [unit for unit in case.units if unit.static in slacks]
+    unscheduled = case.power_flow.generation_mw - sum(outputs.values())
+    sources = []
+    for unit, output in outputs.items():
+        output += unscheduled / len(swinging) if unit in swinging else 0.0
+        static = statics.get(unit.static, {})
+        rating = (static if unit.machine is None else machines.get(unit.machine, static)).get("Sn", mva)
+        capacity = min(rating, static.get("pmax", math.inf) * mva)
+        if unit.infinite:
+            capacity = 1e3 * case.power_flow.load_mw
+        elif unit.converter is not None or (output <= 0 and unit not in swinging):
+            capacity = output
+        sources.append(_Source(unit, output, max(capacity, output)))
+    return sources
+
+
+def _dispatch(sources: list[_Source], demand: float) -> Floats:
+    """More is shared by the room that each unit has, and less by what each gives."""
+    output, capacity = np.array([(source.output, source.capacity) for source in sources]).T
+    change = demand - output.sum()
+    room = capacity - output if change > 0 else output.clip(0)
+    dispatch: Floats = output + room * change / (room.sum() or 1.0)
+    return dispatch
+
+
+def _settle(case: Case, buses: set[Idx], load: float, sources: list[_Source], with_damping: bool) -> Island:
+    # A converter follows the grid's voltage, so an island needs another kind of unit to stay alive.
+    leaders = [source for source in sources if source.unit.converter is None]
+    if not leaders:
+        return Island(0.0, load)
+    embedded = sum(min(drawn.mw, 0.0) for drawn in case.loads if drawn.bus in buses)
+    with_losses = max(case.power_flow.generation_mw / (case.power_flow.load_mw or 1.0), 1.0)
+    capacity = sum(source.capacity for source in sources)
+    supplied = min(max((capacity / with_losses - embedded) / load, 0.0), 1.0)
+    short = load * (1 - supplied)
+    if len(buses) == 1 or not supplied:
+        return Island(load - short, short)
+
+    slack = max(leaders, key=lambda source: source.capacity).unit
+    system = build_system(_records(case, buses, slack), case.name)
+    active, reactive = system.PQ.p0.v.copy(), system.PQ.q0.v.copy()
+    shunts = system.Shunt.b.v.copy()
+    lowest = min(_SOUND_PU[0], case.power_flow.lowest_voltage - 0.05)
+    highest = max(_SOUND_PU[1], case.power_flow.highest_voltage + 0.05)
+
+    def solves(part: float) -> bool:
+        # Capacitors that held up a heavy load can drive a light one's voltage far too high.
+        return any(sound(part, banks) for banks in ((1.0, part, 0.0) if (shunts > 0).any() else (1.0,)))
+
+    def sound(part: float, banks: float) -> bool:
+        system.Shunt.b.v[:] = np.where(shunts > 0, shunts * banks, shunts)
+        kept = np.where(active > 0, part, 1.0)
+        system.PQ.p0.v[:], system.PQ.q0.v[:] = active * kept, reactive * kept
+        dispatch = _dispatch(sources, (load * part + embedded) * with_losses) / _base_mva(case)
+        for source, power in zip(sources, dispatch, strict=True):
+            model = system.StaticGen.idx2model(source.unit.static)
+            model.p0.v[model.idx2uid(source.unit.static)] = power
+        system.Bus.config.flat_start = 0
+        try:
+            solve_power_flow(system, case.name)
+        except WamError:
+            return False
+        return bool(lowest <= system.Bus.v.v.min() and system.Bus.v.v.max() <= highest)
+
+    served = supplied
+    if not solves(served):
+        served = 0.0
+        for halving in range(1, _HALVINGS + 1):
+            served += supplied / 2**halving * solves(served + supplied / 2**halving)
+        with_damping = with_damping and served > 0 and solves(served)
+    units = tuple(source.unit for source in sources)
+    spectrum = _spectrum(system, units, case.name) if with_damping else None
+    shed = load * (supplied - served)
+    return Island(load * served, short, shed, least_damping(spectrum), with_damping and spectrum is None)
+
+
+def _records(case: Case, buses: set[Idx], slack: Unit) -> Records:
+    """The island as a case of its own. It keeps a slack unit that it has, and is otherwise given this one."""
+    switched = [row if row.get("idx") in buses else row | {"u": 0} for row in case.records["Bus"]]
+    records = remove_dead_buses(case.records | {"Bus": switched}, empty_system(), Findings(), case.name)
+    if not any(row.get("u", 1) for row in records.get("Slack", ())):
+        angle = next(row.get("a0", 0.0) for row in switched if row.get("idx") == slack.bus)
+        promoted = [row | {"a0": angle} for row in records["PV"] if row.get("idx") == slack.static]
+        records["Slack"] = [*records.get("Slack", ()), *promoted]
+        records["PV"] = [row for row in records["PV"] if row.get("idx") != slack.static]
+    return records
+
+
+def _spectrum(system: System, units: tuple[Unit, ...], source: str) -> Spectrum | None:
+    from wam.grid.small_signal import find_spectrum
+
+    findings = Findings()
+    try:
+        start_dynamics(system, findings, source)
+    except WamError:
+        return None
+    at_rest = not any(finding.problem for finding in findings.gathered())
+    return find_spectrum(system, units, silent) if at_rest else None

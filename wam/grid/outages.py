@@ -1,0 +1,152 @@
+"""What the outage of a bus does to a case: the load cut off, and the damping lost."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import asdict, astuple, dataclass
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+from wam.errors import WamError, listing
+from wam.files import write_text
+from wam.grid.cache import cache_entry
+from wam.grid.case import Case
+from wam.grid.inventory import label
+from wam.grid.islands import Island, islands_without, least_damping
+from wam.grid.records import Idx
+from wam.progress import Progress, silent
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+DAMPING_WEIGHT = 0.1
+"""Losing all of an island's damping counts as much as cutting off this part of its load."""
+
+
+@dataclass(frozen=True)
+class Outage:
+    """The bus is switched off, with its loads, units and branches."""
+
+    bus: str
+    at_bus_mw: float
+    short_of_generation_mw: float
+    """Cut off in the parts of the grid that are left with too little generation, or none."""
+    to_solve_mw: float
+    """Shed until the power flow solves with sound voltages."""
+    islands: int
+    damping_ratio: float | None
+    """Of the least damped rotor mode that is left. None if there is none, or it was not found."""
+    damping_lost: float
+    """The fall in that ratio. A growing drift loses all of it."""
+    consequence_mw: float
+    """The load cut off, and a part of the rest for the damping that it has lost."""
+
+    @property
+    def load_lost_mw(self) -> float:
+        return self.at_bus_mw + self.short_of_generation_mw + self.to_solve_mw
+
+    @property
+    def sentence(self) -> str:
+        causes = {
+            "at the bus": self.at_bus_mw,
+            "for want of generation": self.short_of_generation_mw,
+            "so that the power flow solves": self.to_solve_mw,
+        }
+        cut = " and ".join(f"{mw:,.0f} MW {cause}" for cause, mw in causes.items() if mw >= 0.5) or "no load"
+        lost = f", and loses {100 * self.damping_lost:.1f} points of damping" * (self.damping_lost >= 5e-4)
+        return f"An outage of bus {self.bus} cuts off {cut}{lost}."
+
+
+@dataclass(frozen=True)
+class OutageStudy:
+    case: str
+    damping_ratio: float | None
+    """Of the least damped rotor mode with every bus in service. None where damping was left out."""
+    outages: Mapping[str, Outage]
+    """By each bus as it was asked for."""
+    notes: tuple[str, ...]
+
+    @property
+    def consequences(self) -> dict[str, float]:
+        return {bus: outage.consequence_mw for bus, outage in self.outages.items()}
+
+    def to_dict(self) -> dict[str, Any]:
+        rows = [
+            asdict(outage) | {"load_lost_mw": outage.load_lost_mw, "sentence": outage.sentence}
+            for outage in dict.fromkeys(self.outages.values())
+        ]
+        return vars(self) | {"outages": rows, "notes": list(self.notes)}
+
+    def to_pandas(self) -> pd.DataFrame:
+        import pandas as pd
+
+        return pd.DataFrame(self.to_dict()["outages"]).set_index("bus")
+
+
+def study_outages(case: Case, buses: Iterable[Idx] | None = None, progress: Progress = silent) -> OutageStudy:
+    """Take out each of these buses in turn, or each of the case's. A bus goes by its number or its name."""
+    asked = _find_buses(case, case.buses if buses is None else buses)
+    before = least_damping(case.spectrum) if case.trusted else None
+    notes = []
+    if before is None or before <= 0:
+        cause = " ".join(finding.text for finding in case.problems) or "It has no damped rotor mode."
+        notes.append(f"Only the load cut off is counted in {case.name}, and not the damping. {cause}")
+        before = None
+
+    left = _islands(case, list(dict.fromkeys(asked.values())), before is not None, progress)
+    found = {bus: _outage(case, bus, islands, before) for bus, islands in left.items()}
+    if unjudged := [label(bus) for bus, islands in left.items() if any(i.unjudged for i in islands)]:
+        notes.append(
+            f"Without bus {listing(unjudged)}, the dynamic models of a part of the grid do not start at rest,"
+            " so the damping lost there is not counted."
+        )
+    outages = MappingProxyType({name: found[bus] for name, bus in asked.items()})
+    return OutageStudy(case.name, before, outages, tuple(notes))
+
+
+def _islands(case: Case, buses: list[Idx], with_damping: bool, progress: Progress) -> dict[Idx, list[Island]]:
+    """What each outage leaves. It is kept with the case, since a planner runs a budget many times."""
+    entry = cache_entry("outages", ".json", case.hash, with_damping)
+    kept: dict[str, list[Island]] = {}
+    with suppress(OSError, ValueError, TypeError):
+        kept = {bus: [Island(*row) for row in rows] for bus, rows in json.loads(entry.read_bytes())}
+    if new := [bus for bus in buses if label(bus) not in kept]:
+        for done, bus in enumerate(new):
+            progress("Studying outages", done, len(new))
+            kept[label(bus)] = islands_without(case, bus, with_damping)
+        progress("Studying outages", len(new), len(new))
+        with suppress(WamError):  # A full disk costs only the time to study them again.
+            write_text(entry, json.dumps(list(kept.items()), default=astuple))
+    return {bus: kept[label(bus)] for bus in buses}
+
+
+def _outage(case: Case, bus: Idx, islands: list[Island], before: float | None) -> Outage:
+    at_bus = sum(max(load.mw, 0.0) for load in case.loads if load.bus == bus)
+    short, shed = sum(i.short_mw for i in islands), sum(i.shed_mw for i in islands)
+    after, lost, weakened = None, 0.0, 0.0
+    if before and (judged := [(i.damping, i.served_mw) for i in islands if i.damping is not None]):
+        after = min(damping for damping, _ in judged)
+        lost = max(before - after, 0.0)
+        weakened = sum(served * min(max(1 - damping / before, 0), 1) for damping, served in judged)
+    consequence = at_bus + short + shed + DAMPING_WEIGHT * weakened
+    return Outage(label(bus), float(at_bus), short, shed, len(islands), after, lost, consequence)
+
+
+def _find_buses(case: Case, buses: Iterable[Idx]) -> dict[str, Idx]:
+    by_number = {label(bus).casefold(): bus for bus in case.buses}
+    by_name: dict[str, list[Idx]] = {}
+    for row in case.records["Bus"]:
+        by_name.setdefault(label(row.get("name", "")).casefold(), []).append(row.get("idx", ""))
+    found = {}
+    for text in sorted({label(bus) for bus in buses}, key=lambda text: text.zfill(9)):
+        number = text.casefold().removeprefix("bus").strip().removesuffix(".0")
+        exact = by_number.get(text.casefold())
+        matches = by_name.get(text.casefold(), []) if exact is None else [exact]
+        matches = matches or ([by_number[number]] if number in by_number else [])
+        if len(matches) != 1:
+            cause = f"several buses are named '{text}'" if matches else f"no bus '{text}' is in service"
+            raise WamError(f"{case.name}: {cause}. Give one of {listing(map(label, matches or case.buses))}.")
+        found[text] = matches[0]
+    return found
