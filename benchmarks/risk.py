@@ -22,12 +22,13 @@ def main() -> None:
     parser.add_argument("--sites", type=int, default=15)
     parser.add_argument("--years", type=int, default=5)
     parser.add_argument("--missing", type=float, default=0.0, help="the fraction of figures left blank")
+    parser.add_argument("--max-sites", type=int)
     options = parser.parse_args()
     medians, covered = [], []
     for number in range(options.models):
         random = np.random.default_rng([int(not options.tuning), number])
         model = random_factor_model(random, options.sites)
-        found = trial(model, KS, options.histories, random, options.years, options.missing)
+        found = trial(model, KS, options.histories, random, options.years, options.missing, options.max_sites)
         medians.append(np.median([found.true / found.own, found.true / found.reported], axis=1))
         covered.append(found.covered)
     print(f"Median of true over reported variance, for {options.models * len(KS)} pairs of a model and K")

@@ -6,8 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from wam.arrays import Bools, Floats
+from wam.budget.plan import Aim
+from wam.budget.planner import Planner
 from wam.budget.risk import RiskModel
+from wam.budget.rules import Rules
 from wam.budget.sites import Sites
+from wam.budget.solving import Solver
 
 
 class FactorModel(NamedTuple):
@@ -63,11 +67,9 @@ def trial(
     random: np.random.Generator,
     periods: int = 5,
     missing: float = 0.0,
+    max_sites: int | None = None,
 ) -> Trial:
     """Draw histories, plan from each at every K, and set what is reported beside the truth."""
-    from wam.budget.problem import Goal, Limits, Problem
-    from wam.budget.quadratic import relaxed
-
     names = [f"{site:05}" for site in range(len(model.mean))]
     figures = np.empty((5, histories, len(ks)))
     for row in range(histories):
@@ -75,9 +77,10 @@ def trial(
         history[random.random(history.shape) < missing] = np.nan
         sites = Sites.from_history(names, "benefit", history, [f"{year:05}" for year in range(periods)])
         risks = RiskModel(sites)
-        problem = Problem.scaled(sites.mean, sites.covariance, Limits())
+        planner = Planner(sites, Rules(max_sites), Solver())
         for column, k in enumerate(ks):
-            shares = relaxed(problem, Goal(k / problem.k_unit)).shares
+            shares = planner.shares(Aim(k), quick=False)
+            assert shares is not None
             risk, own = risks.of(shares), sites.covariance.variance(shares)
             figures[:, row, column] = model.variance(shares), own, risk.variance, risk.low, risk.high
     true, own, reported, low, high = figures

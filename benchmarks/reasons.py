@@ -1,0 +1,35 @@
+"""How long it takes to explain one plan, on synthetic five-year tables."""
+
+import sys
+import time
+from collections import Counter
+
+import numpy as np
+
+from wam.budget.explaining import explain
+from wam.budget.plan import Aim
+from wam.budget.planner import Planner
+from wam.budget.rules import Rules
+from wam.budget.sites import Sites
+from wam.budget.solving import Solver
+from wam.budget.synthetic import random_history
+
+
+def main() -> None:
+    rules = Rules(max_sites=10, min_share=0.02, total=1e7)
+    for count in map(int, sys.argv[1:] or (15, 200, 2_000, 20_000)):
+        history = random_history(np.random.default_rng(count), count)
+        sites = Sites.from_history([f"{site:05}" for site in range(count)], "benefit", history, list("abcde"))
+        planner = Planner(sites, rules, Solver())
+        plan = planner.solve(Aim(0.5))
+        assert plan
+        start = time.process_time()
+        found = explain(planner, plan)
+        costs = dict(Counter(reason.accuracy for reason in found.reasons))
+        print(
+            f"{count:6,} sites: {time.process_time() - start:.2f} s, {found.resamples} resamples, costs {costs}"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,102 @@
+"""Everything that is said in defence of one plan, within a bounded effort."""
+
+from collections import Counter
+from itertools import count
+from typing import NamedTuple
+
+from wam.budget.explaining import comparisons
+from wam.budget.explaining.firmness import pick_frequencies
+from wam.budget.explaining.forcing import Forced, force_each
+from wam.budget.explaining.margins import Margins
+from wam.budget.explaining.reasons import give_reasons
+from wam.budget.explanation import Explanation
+from wam.budget.plan import Plan
+from wam.budget.planner import Planner
+from wam.budget.risk import RiskModel
+from wam.progress import Progress, silent
+
+MONEY_CHANGE = 0.1
+
+
+class Effort(NamedTuple):
+    """Counts and not seconds, so that the result is the same on any computer."""
+
+    solves: int
+    resamples: int
+    conflicts: int
+
+    @classmethod
+    def suiting(cls, planner: Planner) -> "Effort":
+        sites = len(planner.sites.names)
+        if planner.by_machine:
+            return cls(max(50_000 // sites, 4), min(max(10_000 // sites, 10), 100), 10)
+        return cls(min(max(1_000 // sites, 2), 30), min(max(400 // sites, 5), 20), 3)
+
+
+def explain(
+    planner: Planner,
+    plan: Plan,
+    risks: RiskModel | None = None,
+    progress: Progress = silent,
+    effort: Effort | None = None,
+) -> Explanation:
+    """`planner` is the one that made the plan. Plans for the same sites can share `risks`."""
+    risks = risks or RiskModel(planner.sites, planner.solver.seed)
+    effort = effort or Effort.suiting(planner)
+    sites = planner.sites
+    steps = min(effort.solves, len(sites.names)) + effort.resamples * (sites.history is not None) + 1
+    done = count()
+
+    def step() -> None:
+        progress("Explaining the plan", next(done), steps)
+
+    step()
+    margins = Margins(planner, plan)
+    forced = force_each(margins, effort.solves, effort.conflicts, step)
+    picked, resamples = pick_frequencies(planner, plan, effort.resamples, step)
+    less, more = (
+        comparisons.with_total(margins, risks, 1 + change) if planner.rules.totals else None
+        for change in (-MONEY_CHANGE, MONEY_CHANGE)
+    )
+    explanation = Explanation(
+        risks.of(margins.shares),
+        give_reasons(margins, forced, picked),
+        resamples,
+        comparisons.equal_split(margins, risks),
+        comparisons.ranked(margins, risks),
+        less,
+        more,
+        _notes(planner, forced, resamples),
+    )
+    progress("Explaining the plan", steps, steps)
+    return explanation
+
+
+def _notes(planner: Planner, forced: list[Forced], resamples: int) -> tuple[str, ...]:
+    notes = []
+    kinds = Counter(outcome.accuracy for outcome in forced)
+    if not planner.by_machine:
+        notes.append(
+            "These rules need the exact solver, so the effort was bounded: each figure comes from a short search"
+            " that is not proved the best."
+        )
+    if bounded := kinds["at most"] + kinds["at least"]:
+        notes.append(
+            f"The cost of forcing was solved for {kinds['solved']:,} sites, the largest shares and the nearest"
+            f" misses. For {bounded:,} others it is a bound, marked 'at most' or 'at least'."
+        )
+    if kinds["unknown"]:
+        notes.append(
+            f"For {kinds['unknown']:,} sites the cost of forcing was not worked out. To learn it for one, make"
+            " it mandatory or barred and plan again."
+        )
+    if planner.sites.history is None:
+        notes.append(
+            "The means and covariance were given, so they are taken as true and nothing is resampled."
+        )
+    elif 0 < resamples < 50:
+        notes.append(
+            f"The history was resampled only {resamples} times, so how often a site is picked is uncertain by"
+            f" up to {resamples**-0.5:.0%} either way."
+        )
+    return tuple(notes)
