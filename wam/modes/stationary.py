@@ -121,7 +121,7 @@ def _search(subspace: Subspace, likelihood: Likelihood, largest: int, price: flo
 
 
 def _averaged(value: complex, covariance: Floats, vector: Complexes, richer: complex) -> Pole:
-    """Probing leaves so little scatter that the states left out matter more. Average two orders, and count their gap."""
+    """Under probing, the states left out matter more than noise. Average two orders, and count their gap."""
     gap = np.array([(richer - value).real, (richer - value).imag])
     return Pole.about((value + richer) / 2, covariance + np.outer(gap, gap), vector)
 
