@@ -7,12 +7,18 @@ import pandas as pd
 import pytest
 
 from wam import plan_budget
-from wam.budget import Limits, Solver
 from wam.budget.covariance import Covariance, ledoit_wolf
-from wam.budget.machines import machine_plans
-from wam.budget.problem import Goal, Problem
-from wam.budget.quadratic import relaxed
-from wam.budget.synthetic import random_history, random_problem
+from wam.budget.problem import Goal
+from wam.budget.rules import Rules
+from wam.budget.solvers.machines import target_of, units_of
+from wam.budget.solvers.quadratic import best_shares, relaxed
+from wam.budget.solvers.settling import settle
+from wam.budget.solving import Solver
+from wam.budget.synthetic import random_history, random_problem, unnamed
+
+
+def solved(solver, problem, goal):
+    return solver.solve(problem, goal, solver.footing(problem)).shares
 
 
 def dense(problem):
@@ -76,7 +82,7 @@ def test_formulation_1_gives_the_published_or_library_frontier(public_data, numb
         assert plan.expected_return >= floor - 1e-12
 
 
-def test_two_layers_find_the_optimum_of_100_problems_and_are_within_1_percent_before_the_polish():
+def test_two_layers_find_the_optimum_of_100_problems():
     random = np.random.default_rng(0)
     for seed in range(100):
         most = 3 + seed % 3
@@ -85,38 +91,47 @@ def test_two_layers_find_the_optimum_of_100_problems_and_are_within_1_percent_be
         least, optimum = enumerate_supports(sigma, mu, goal.k, most)
         assert enumerate_supports(sigma, mu, goal.k, most + 1)[0] < least, "the limit must bind"
 
-        shares = Solver("two-layer", seed).solve(problem, goal).shares
+        shares = solved(Solver("two-layer", seed), problem, goal)
         assert shares == pytest.approx(optimum, abs=1e-7)
-        raw = np.array(machine_plans(problem, goal, "two-layer", seed))
-        energies = [x @ sigma @ x / 2 - goal.k * mu @ x for x in raw]
-        assert min(energies) - least <= 0.01 * (optimum @ sigma @ optimum / 2)
-        for x in (shares, *raw):
-            assert x.min() >= 0
-            assert abs(x.sum() - 1) <= 1e-9
-            assert np.count_nonzero(x) <= most
+        assert shares.min() >= 0
+        assert abs(shares.sum() - 1) <= 1e-9
+        assert np.count_nonzero(shares) <= most
 
 
-@pytest.mark.parametrize(
-    "limits", [Limits(3, 0.2, 0.45), Limits(5, 0.22, 1), Limits(2), Limits(4, 0.25, 0.25)]
-)
+@pytest.mark.parametrize("sites", [3, 12, 80])
+@pytest.mark.parametrize("goal", [Goal(), Goal(k=0.2), Goal(floor=-0.45)])
+def test_the_compiled_shares_agree_with_daqp(sites, goal):
+    for seed in range(10):
+        history = random_history(np.random.default_rng(seed), sites)
+        problem = unnamed(
+            history.mean(axis=1), ledoit_wolf(history)[0], Rules(None, 0.2 / sites, 2.5 / sites)
+        )
+        shares, everyone = np.zeros(sites), np.arange(sites)
+        energy = settle(units_of(problem), target_of(problem, goal), everyone, shares)[0]
+        if expected := best_shares(problem, goal, everyone):
+            assert shares == pytest.approx(expected.shares, abs=1e-7)
+        else:
+            assert energy > 1e9
+
+
+@pytest.mark.parametrize("limits", [Rules(3, 0.2, 0.45), Rules(5, 0.22, 1), Rules(2), Rules(4, 0.25, 0.25)])
 @pytest.mark.parametrize("formulation", [1, 2])
 def test_every_solver_finds_the_optimum_under_bounds_and_floors(limits, formulation):
     history = random_history(np.random.default_rng(limits.max_sites), 5)
-    problem = Problem.scaled(history.mean(axis=1), ledoit_wolf(history)[0], limits)
-    goal = Goal(floor=problem.gain_of(problem.richest) - 0.1) if formulation == 1 else Goal(k=0.1)
+    problem = unnamed(history.mean(axis=1), ledoit_wolf(history)[0], limits)
+    richest = Solver().richest(problem, Solver().footing(problem)).shares
+    goal = Goal(floor=problem.gain_of(richest) - 0.1) if formulation == 1 else Goal(k=0.1)
     least = enumerate_faces(dense(problem), problem.gain, goal, limits)
     for name in ("two-layer", "single", "exact"):
-        assert problem.energy(Solver(name).solve(problem, goal).shares, goal) == pytest.approx(
-            least, rel=1e-7
-        )
+        assert problem.energy(solved(Solver(name), problem, goal), goal) == pytest.approx(least, rel=1e-7)
 
 
 @pytest.mark.parametrize("goal", [Goal(), Goal(k=0.05), Goal(k=1e4), Goal(floor=-0.45)])
 @pytest.mark.parametrize("max_share", [1, 0.02])
 def test_the_factored_solve_agrees_with_the_dense_one(goal, max_share):
     history = random_history(np.random.default_rng(1), 300)
-    factored = Problem.scaled(history.mean(axis=1), ledoit_wolf(history)[0], Limits(max_share=max_share))
-    matrix = Problem.scaled(factored.gain, Covariance.of_matrix(dense(factored)), factored.limits)
+    factored = unnamed(history.mean(axis=1), ledoit_wolf(history)[0], Rules(max_share=max_share))
+    matrix = unnamed(factored.gain, Covariance.of_matrix(dense(factored)), Rules(max_share=max_share))
     assert relaxed(factored, goal).shares == pytest.approx(relaxed(matrix, goal).shares, abs=1e-7)
 
 

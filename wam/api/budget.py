@@ -1,66 +1,104 @@
-"""Plan a budget from a table of sites and, if there is one, a recording."""
+"""Plan a budget from a table of sites, its rules and, to weight the sites, a recording or a grid case."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from wam import budget
 from wam.arrays import Floats
+from wam.budget.weights import OUTAGE_NOTE, outage_weights
 from wam.errors import WamError
 from wam.files import PathLike
 from wam.progress import Progress, silent
-from wam.recording import Recording
-from wam.tables import read_table
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from wam.budget.inputs.sheets import Source
+    from wam.grid import Case
+    from wam.recording import Recording
+
 
 def plan_budget(
-    table: PathLike | pd.DataFrame,
+    table: Source,
     *,
-    direction: str,
-    covariance: PathLike | pd.DataFrame | None = None,
+    direction: str | None = None,
+    total: float | None = None,
+    rules: Source | Sequence[Source] = (),
+    discount_rate: float | None = None,
+    covariance: Source | None = None,
     recording: PathLike | pd.DataFrame | Recording | None = None,
     rate: float | None = None,
+    case: PathLike | Case | None = None,
+    dyr: PathLike | None = None,
     k: float | Sequence[float] | None = None,
     min_return: float | None = None,
     upper_k: float | None = None,
     max_sites: int | None = None,
-    min_share: float = 0.0,
-    max_share: float = 1.0,
+    min_share: float | None = None,
+    max_share: float | None = None,
     solver: budget.SolverName = "two-layer",
+    prove: bool = False,
+    time_limit: float = 60.0,
     seed: int = 0,
     progress: Progress = silent,
 ) -> budget.Budget:
     """Divide a budget among sites, trading expected return against its variance.
 
-    `table` has a row for each site and a column for each period; with `covariance`, the columns `site` and
-    `mean`. `direction` says whether its figures are a "benefit" or a "cost". There is a plan for each `k`
-    and one for `min_return`; with neither, the plan at the frontier's knee. With `recording`, each site is
-    weighted by the swing of the channel that its `channel` column names.
+    `table` is a history, wide or long; with `covariance`, it has the columns `site` and `mean`. Rules come
+    from its columns, its further sheets and `rules`, and may state the `direction` ("benefit" or "cost"), the
+    `total` and the limits in place of these arguments. There is a plan for each `k` and one for `min_return`;
+    with neither, the plan at the frontier's knee. `recording` weights each site by the swing of its
+    `channel`, or `case` by an outage at its `bus`.
     """
-    sense = budget.check_direction(direction)
+    if recording is not None and case is not None:
+        raise WamError("A plan is weighted by a recording or by a case, and not by both. Leave one out.")
+    if dyr is not None and not isinstance(case, str | os.PathLike):
+        raise WamError("dyr goes with the path of a PSS/E raw file. Give that with --case.")
     ks = () if k is None else tuple(dict.fromkeys(np.atleast_1d(k).astype(float).tolist()))
     aims = budget.Aims(ks, min_return, upper_k)
-    limits = budget.Limits(max_sites, min_share, max_share)
-    method = budget.Solver(solver, seed)
-    if covariance is None:
-        sites = budget.read_history(read_table(table), sense)
-    else:
-        sites = budget.read_moments(read_table(table), read_table(covariance), sense)
+    method = budget.Solver(solver, seed, prove=prove, time_limit=time_limit)
+    rule_files = list(rules) if isinstance(rules, Sequence) and not isinstance(rules, str) else [rules]
+    options = {
+        "direction": budget.check_direction(direction) if direction else None,
+        "total": total,
+        "discount rate": discount_rate,
+        "max sites": max_sites,
+        "min share": min_share,
+        "max share": max_share,
+    }
+    sites, stated, currency = budget.read_inputs(table, covariance, rule_files, options)
     weights = None
+    weighting: dict[str, Any] = {}
     if recording is not None:
         from wam.pmu import read_recording
 
         weights = _swing_weights(sites, read_recording(recording, rate=rate))
-    files = tuple(given for given in (table, covariance, recording) if isinstance(given, str | os.PathLike))
-    return replace(budget.make_budget(sites, aims, limits, method, weights, progress), inputs=files)
+        weighting = {"weight_notes": (budget.WEIGHTS_NOTE,)}
+    elif case is not None:
+        weights, weighting = _outage_weights(sites, case, dyr, progress)
+    given = (table, *rule_files, covariance, recording, case, dyr)
+    files = tuple(path for path in given if isinstance(path, str | os.PathLike))
+    planned = budget.make_budget(sites, aims, stated, method, weights, progress)
+    return replace(planned, currency=currency, inputs=files, **weighting)
+
+
+def _outage_weights(
+    sites: budget.Sites, case: PathLike | Case, dyr: PathLike | None, progress: Progress
+) -> tuple[Floats, dict[str, Any]]:
+    from wam.grid import load_case
+    from wam.grid.outages import study_outages
+
+    loaded = load_case(case, dyr=dyr, progress=progress) if isinstance(case, str | os.PathLike) else case
+    study = study_outages(loaded, filter(None, sites.buses), progress)
+    weights, notes = outage_weights(sites, study.consequences)
+    notes = (OUTAGE_NOTE, *study.notes, *notes)
+    return weights, {"weighting": "outages", "weight_notes": notes, "outages": study.to_dict()}
 
 
 def _swing_weights(sites: budget.Sites, recording: Recording) -> Floats:

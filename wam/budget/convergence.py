@@ -7,16 +7,17 @@ schedule that did best at that length on other problems, from equally many candi
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from itertools import product
+from itertools import combinations, product
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from wam.arrays import Floats, frozen
-from wam.budget.exact import branch_and_bound
-from wam.budget.machines import Machine, Schedule, anneal
 from wam.budget.problem import Goal, Problem
+from wam.budget.solvers.machines import Machine, Schedule, anneal, target_of, units_of
+from wam.budget.solvers.settling import settle
 from wam.budget.synthetic import random_problem
 from wam.errors import WamError
 from wam.progress import Progress, silent
@@ -38,6 +39,7 @@ _SCHEDULES = tuple(
 _RUNS = 5
 _TUNING_PROBLEMS = 40
 _RESAMPLES = 2000
+_MOST_SELECTIONS = 200_000
 
 _Solved = tuple[Problem, Goal, Floats]
 
@@ -134,6 +136,10 @@ def compare_machines(
     """Run both machines on random problems whose limit on sites binds."""
     if problems < 2 or not 1 <= max_sites <= sites // 2:
         raise WamError("The comparison needs 2 or more problems, and max-sites from 1 to half the sites.")
+    if math.comb(sites, max_sites) > _MOST_SELECTIONS:
+        raise WamError(
+            f"There are too many ways to choose {max_sites} of {sites} sites to try all. Take fewer."
+        )
     random = np.random.default_rng(seed)
     drawn = _TUNING_PROBLEMS + problems
     report_total = drawn + len(MACHINES) * len(UPDATES)
@@ -141,7 +147,7 @@ def compare_machines(
     for done in range(drawn):
         progress("Comparing the Boltzmann machines", done, report_total)
         problem, goal = random_problem(random, sites, max_sites)
-        solved.append((problem, goal, branch_and_bound(problem, goal)))
+        solved.append((problem, goal, _enumerated(problem, goal)))
     tuning, testing = solved[:_TUNING_PROBLEMS], solved[_TUNING_PROBLEMS:]
 
     gaps = []
@@ -158,6 +164,19 @@ def gap(problem: Problem, goal: Goal, shares: Floats, optimum: Floats) -> float:
     """The energy above the optimum's, over the optimum's risk term ½x′Σx."""
     excess = problem.energy(shares, goal) - problem.energy(optimum, goal)
     return max(excess, 0.0) / (problem.covariance.variance(optimum) / 2)
+
+
+def _enumerated(problem: Problem, goal: Goal) -> Floats:
+    """The optimum, by trying every selection. At this size that is sooner than SCIP."""
+    units, target = units_of(problem), target_of(problem, goal)
+    selections = np.array(list(combinations(range(len(problem)), problem.terms.most)))
+    shares = np.zeros(selections.shape)
+    best = np.argmin(
+        [settle(units, target, sites, x)[0] for sites, x in zip(selections, shares, strict=True)]
+    )
+    optimum = np.zeros(len(problem))
+    optimum[selections[best]] = shares[best]
+    return optimum
 
 
 def _gaps(

@@ -32,8 +32,8 @@ class Plan:
     expected_return: float
     """Where the direction is cost, the expected cost. Later years are discounted, as in the variance."""
     variance: float
-    site_limit_binds: bool
-    """It funds as many sites as it may, and one more would make it better."""
+    site_limit_binds: bool | None
+    """It funds as many sites as it may, and one more would make it better. None where that was not tried."""
     proven_optimal: bool
     money: Mapping[str, Decimal] | None = None
     """Of every site, to the cent, where there is a total. With `unspent` it adds up to that total exactly."""

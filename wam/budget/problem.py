@@ -1,58 +1,19 @@
-"""What a plan may do and what it aims at, stated once for every solver."""
+"""The terms, the returns and the goal, scaled so that no solver sees the user's unit."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
-from numbers import Integral
+from typing import NamedTuple
 
 import numpy as np
 
 from wam.arrays import Floats, Ints
 from wam.budget.covariance import Covariance
-from wam.errors import WamError
+from wam.budget.terms import Terms
 
 TOLERANCE = 1e-10
 """Shares and scaled returns that differ by less than this are equal."""
-
-
-@dataclass(frozen=True)
-class Limits:
-    """At most `max_sites` are funded, each with a share from `min_share` to `max_share`."""
-
-    max_sites: int | None = None
-    min_share: float = 0.0
-    max_share: float = 1.0
-
-    def __post_init__(self) -> None:
-        if self.max_sites is not None and not (isinstance(self.max_sites, Integral) and self.max_sites >= 1):
-            raise WamError(f"max-sites must be a whole number, 1 or more, not {self.max_sites}.")
-        if not 0 <= self.min_share <= 1:
-            raise WamError(f"min-share must be from 0 to 1 (0.05 is 5%), not {self.min_share:g}.")
-        if not TOLERANCE < self.max_share <= 1:
-            raise WamError(f"max-share must be above 0 and at most 1 (0.4 is 40%), not {self.max_share:g}.")
-        if self.min_share > self.max_share:
-            raise WamError(
-                f"min-share {self.min_share:g} is above max-share {self.max_share:g}. Change one of them."
-            )
-
-    def counts(self, sites: int) -> range:
-        """The numbers of funded sites whose shares can sum to 1. Limits that leave none are refused."""
-        fewest = math.ceil((1 - TOLERANCE) / self.max_share)
-        needs = f"max-share {self.max_share:g} needs at least {fewest} sites to spend the whole budget"
-        if fewest > sites:
-            raise WamError(f"{needs}, but the table has {sites}. Raise max-share.")
-        most = min(self.max_sites or sites, sites)
-        if fewest > most:
-            raise WamError(f"{needs}, but max-sites is {most}. Raise one of them.")
-        if most * self.min_share > 1 + TOLERANCE:
-            most = math.floor((1 + TOLERANCE) / self.min_share)
-        if fewest > most:
-            raise WamError(
-                f"{needs}, but min-share {self.min_share:g} allows only {most}. Widen the range between them."
-            )
-        return range(fewest, most + 1)
 
 
 @dataclass(frozen=True)
@@ -66,24 +27,41 @@ class Goal:
     floor: float = -math.inf
 
 
+class Solution(NamedTuple):
+    shares: Floats
+    years: Ints | None = None
+    """Each site's year, counted from 0. None stands for the first."""
+    solver: str = "convex"
+    bound: float = -math.inf
+    """No plan has less energy. It is infinite where this plan is proven to be the best."""
+    timed_out: bool = False
+
+    @property
+    def slots(self) -> Ints:
+        funded = np.flatnonzero(self.shares)
+        return funded if self.years is None else funded + len(self.shares) * self.years[funded]
+
+
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Gains scaled to lie from −1 to 0 and variances to average 1, so that no solver sees the user's unit."""
+    """Gains span 1 and variances average 1."""
 
     gain: Floats
     covariance: Covariance
-    limits: Limits
-    best_gain: float
+    terms: Terms
+    origin: float
+    """Taken off every gain. That changes no choice where every plan spends the same, and it is 0 elsewhere."""
     gain_unit: float
     variance_unit: float
 
     @classmethod
-    def scaled(cls, gain: Floats, covariance: Covariance, limits: Limits) -> Problem:
+    def scaled(cls, gain: Floats, covariance: Covariance, terms: Terms) -> Problem:
         best = float(gain.max())
-        gain_unit = float(np.ptp(gain)) or abs(best) or 1.0
+        gain_unit = best - float(gain.min()) or abs(best) or 1.0
+        origin = 0.0 if terms.has_projects or len(terms.totals) > 1 else best
         variance_unit = float(covariance.diagonal.mean()) or 1.0
         covariance = covariance.scaled(np.full(len(gain), variance_unit**-0.5))
-        return cls((gain - best) / gain_unit, covariance, limits, best, gain_unit, variance_unit)
+        return cls((gain - origin) / gain_unit, covariance, terms, origin, gain_unit, variance_unit)
 
     def __len__(self) -> int:
         return len(self.gain)
@@ -93,31 +71,8 @@ class Problem:
         """The user's K at which a goal's k is 1."""
         return self.variance_unit / self.gain_unit
 
-    @cached_property
-    def counts(self) -> range:
-        return self.limits.counts(len(self))
-
-    @cached_property
-    def lower(self) -> Floats:
-        """Each site's least share, if it is funded at all."""
-        return np.full(len(self), float(self.limits.min_share))
-
-    @cached_property
-    def upper(self) -> Floats:
-        return np.full(len(self), float(self.limits.max_share))
-
-    @cached_property
-    def richest(self) -> Floats:
-        """A plan of the highest gain."""
-        return self.filled(np.lexsort((self.covariance.diagonal, -self.gain))[: self.counts[0]])
-
-    def filled(self, sites: Ints) -> Floats:
-        """Give these sites their least shares, and then the rest to each in turn."""
-        room = self.upper[sites] - self.lower[sites]
-        left = 1 - self.lower[sites].sum() - (np.cumsum(room) - room)
-        shares = np.zeros(len(self))
-        shares[sites] = self.lower[sites] + np.clip(left, 0, room)
-        return shares
+    def discounted(self, plan: Solution) -> Floats:
+        return plan.shares if plan.years is None else plan.shares * self.terms.discounts[plan.years]
 
     def gain_of(self, shares: Floats) -> float:
         return float((self.gain * shares).sum())
@@ -126,13 +81,12 @@ class Problem:
         return self.covariance.variance(shares) / 2 - goal.k * self.gain_of(shares)
 
     def allows(self, shares: Floats) -> bool:
-        funded = np.flatnonzero(shares)
-        return bool(
-            len(funded) in self.counts
-            and abs(shares.sum() - 1) <= 5 * TOLERANCE
-            and (shares[funded] >= self.lower[funded] - TOLERANCE).all()
-            and (shares <= self.upper + TOLERANCE).all()
-        )
+        """Whether shares of one year that keep the rows on amounts also keep those on the choice of sites."""
+        terms, funded = self.terms, np.flatnonzero(shares)
+        if len(funded) > terms.max_sites or (shares[funded] < terms.lower[funded] - TOLERANCE).any():
+            return False
+        matrix, caps = terms.on(funded, [row for row in terms.rows if row.per_choice.any()])
+        return bool((matrix @ shares[funded] * terms.whole <= caps).all())
 
 
 def better(energy: float, than: float) -> bool:

@@ -229,7 +229,7 @@ class Rules:
         elif self.years:
             text = "the totals are " + ", ".join(f"{money:,.2f} in {year}" for year, money in self.years)
         else:
-            text = "the shares add up to at most 1" if self.total is None else f"the total is {self.total:,.2f}"
+            text = "the shares add up to 1" if self.total is None else f"the total is {self.total:,.2f}"
         where = dict(self.places).get(name)
         return f"{text} ({where})" if where else text
 

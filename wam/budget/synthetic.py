@@ -3,9 +3,11 @@
 import numpy as np
 
 from wam.arrays import Floats
-from wam.budget.covariance import ledoit_wolf
-from wam.budget.problem import Goal, Limits, Problem
-from wam.budget.quadratic import relaxed
+from wam.budget.covariance import Covariance, ledoit_wolf
+from wam.budget.problem import Goal, Problem
+from wam.budget.rules import Rules
+from wam.budget.solvers.quadratic import relaxed
+from wam.budget.terms import Terms
 
 
 def random_history(random: np.random.Generator, sites: int, periods: int = 5) -> Floats:
@@ -17,11 +19,18 @@ def random_history(random: np.random.Generator, sites: int, periods: int = 5) ->
     return history
 
 
-def random_problem(random: np.random.Generator, sites: int, max_sites: int) -> tuple[Problem, Goal]:
+def unnamed(gain: Floats, covariance: Covariance, rules: Rules) -> Problem:
+    """A problem whose sites are called "0", "1" and so on."""
+    return Problem.scaled(gain, covariance, Terms.of(rules, [str(site) for site in range(len(gain))]))
+
+
+def random_problem(
+    random: np.random.Generator, sites: int, max_sites: int, min_share: float = 0.0
+) -> tuple[Problem, Goal]:
     """Formulation 2 with K from 0 to 1, drawn again until the limit on sites binds."""
     while True:
         history = random_history(random, sites)
-        problem = Problem.scaled(history.mean(axis=1), ledoit_wolf(history)[0], Limits(max_sites))
+        problem = unnamed(history.mean(axis=1), ledoit_wolf(history)[0], Rules(max_sites, min_share))
         goal = Goal(k=random.uniform(0, 1) / problem.k_unit)
         unlimited = relaxed(problem, goal)
         if unlimited and np.count_nonzero(unlimited.shares) > max_sites:

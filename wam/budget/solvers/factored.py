@@ -15,7 +15,7 @@ _MOST_STEPS = 200
 
 
 def factored_shares(
-    factors: Floats, own: Floats, gain: Floats, lower: Floats, upper: Floats, goal: Goal
+    factors: Floats, own: Floats, gain: Floats, lower: Floats, upper: Floats, goal: Goal, spend: float
 ) -> tuple[Floats, float, float]:
     """The shares, the worth of gain and the price of money. The bounds and the floor must be within reach."""
     loads = np.column_stack([factors, np.ones(len(own))])
@@ -28,7 +28,7 @@ def factored_shares(
 
     def imbalance(k: float, at: Floats) -> Floats:
         exposure: Floats = np.einsum("i,it->t", shares_at(k, at), loads)
-        exposure -= np.append(at[:-1], 1.0)
+        exposure -= np.append(at[:-1], spend)
         return exposure
 
     def newton_step(k: float, start: Floats) -> Floats:

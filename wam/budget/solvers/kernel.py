@@ -8,16 +8,20 @@ field (the slope of the risk term), so an update costs as much with 20,000 sites
 import math
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wam.arrays import Floats, Ints
 from wam.compiled import jit
+
+Units = tuple[Floats, Floats, bool, Floats, Floats, Floats, NDArray[np.bool_], int]
+"""The covariance's shared, own and factored; each site's gain, lower, upper and required; the most sites."""
 
 _UPDATES_PER_STAGE = 16
 """Or one for each selected unit, if that is more. The temperature falls after each stage."""
 
 
 @jit(inline="always")
-def _entry(shared: Floats, own: Floats, factored: bool, i: int, j: int) -> float:
+def entry(shared: Floats, own: Floats, factored: bool, i: int, j: int) -> float:
     value = 0.0
     if factored:
         for t in range(shared.shape[1]):
@@ -31,33 +35,29 @@ def _entry(shared: Floats, own: Floats, factored: bool, i: int, j: int) -> float
 
 @jit()
 def run_machine(
-    covariance: tuple[Floats, Floats, bool],
-    gain: Floats,
-    bounds: tuple[Floats, Floats, int],
-    goal: tuple[float, float, float],
+    units: Units,
+    k: float,
+    floor: float,
     schedule: tuple[int, float, float, float, float],
     order: Ints,
     count: int,
     x: Floats,
     random: np.random.Generator,
-) -> None:
-    """Anneal the shares `x` in place. The selected sites are, and stay, the first `count` of `order`.
+) -> int:
+    """Anneal the shares `x` in place. The selected sites are the first `count` of `order`; it returns the new count.
 
-    `goal` is the upper layer's k, the lower layer's k and the floor. `schedule` is the number of updates,
-    the first and last temperature, the upper layer's part of the updates (negative for the single machine),
-    and the part of the run after which the selection is fixed.
+    `schedule` is the number of updates, the first and last temperature, the upper layer's part of the updates
+    (negative for the single machine), and the part of the run after which the selection is fixed.
     """
-    shared, own, factored = covariance
-    lower, upper, most = bounds
-    upper_k, lower_k, floor = goal
+    shared, own, factored, gain, lower, upper, required, most = units
     updates, hot, cold, upper_part, restructure = schedule
-    sites = len(x)
-    field = np.zeros(sites)
+    sites = len(order)
+    field = np.zeros(len(x))
     earned = 0.0
     for a in range(count):
         earned += gain[order[a]] * x[order[a]]
         for b in range(count):
-            field[order[a]] += _entry(shared, own, factored, order[a], order[b]) * x[order[b]]
+            field[order[a]] += entry(shared, own, factored, order[a], order[b]) * x[order[b]]
 
     # The floor is held by an augmented Lagrangian: a price on gain, and a spring that resists falling short.
     price = spring = temperature = 0.0
@@ -68,7 +68,7 @@ def run_machine(
             next_stage += max(_UPDATES_PER_STAGE, count)
             risk = 1e-12
             for a in range(count):
-                risk += x[order[a]] ** 2 * _entry(shared, own, factored, order[a], order[a])
+                risk += x[order[a]] ** 2 * entry(shared, own, factored, order[a], order[a])
             # The unit of temperature is the risk that one selected site brings, so nothing needs tuning.
             done = update / updates
             selecting = done < restructure
@@ -97,13 +97,12 @@ def run_machine(
         if joins:
             field[taker] = 0.0
             for c in range(count):
-                field[taker] += _entry(shared, own, factored, taker, order[c]) * x[order[c]]
+                field[taker] += entry(shared, own, factored, taker, order[c]) * x[order[c]]
 
-        k = upper_k if joins else lower_k
         rise = gain[taker] - gain[giver]
         slope = field[taker] - field[giver] - k * rise
-        curvature = _entry(shared, own, factored, giver, giver) + _entry(shared, own, factored, taker, taker)
-        curvature -= 2 * _entry(shared, own, factored, giver, taker)
+        curvature = entry(shared, own, factored, giver, giver) + entry(shared, own, factored, taker, taker)
+        curvature -= 2 * entry(shared, own, factored, giver, taker)
         pull = max(0.0, price + spring * (floor - earned))
         stiffness = max(curvature + (spring * rise**2 if pull > 0 else 0.0), 1e-12)
         noise = (2 * random.random() - 1) * math.sqrt(3 * temperature / stiffness)
@@ -114,6 +113,7 @@ def run_machine(
         greatest = min(upper[taker] - x[taker], x[giver] - lower[giver])
         can_share = least <= greatest and not (joins and count == most)
         can_leave = (selecting or upper_part < 0) and lower[taker] <= x[taker] + x[giver] <= upper[taker]
+        can_leave = can_leave and not required[giver]
         amount = min(max(wish, least), greatest)
         leaves = can_leave and (
             not can_share or wish >= (greatest + x[giver]) / 2 or (lower[giver] > 0 and random.random() < 0.2)
@@ -139,5 +139,6 @@ def run_machine(
         for c in range(count):
             site = order[c]
             field[site] += amount * (
-                _entry(shared, own, factored, taker, site) - _entry(shared, own, factored, giver, site)
+                entry(shared, own, factored, taker, site) - entry(shared, own, factored, giver, site)
             )
+    return count

@@ -1,0 +1,61 @@
+"""From shares to whole cents that keep every rule."""
+
+import numpy as np
+
+from wam.arrays import Floats
+from wam.budget.problem import Goal, Problem, Solution
+
+
+def in_cents(problem: Problem, goal: Goal, plan: Solution) -> Floats:
+    """Each site's cents. The odd ones go to the largest remainders or, under a floor, to the highest gains."""
+    terms, slots = problem.terms, plan.slots
+    years, sites = np.divmod(slots, len(problem))
+    least, most = terms.least[sites], terms.maximum[sites]
+    wanted = np.clip(np.round(plan.shares[sites] * terms.whole, 4), least, most)
+    gain = problem.gain[sites] * terms.discounts[years]
+    cents = np.floor(wanted)
+    priority = gain if goal.floor > -np.inf else wanted - cents
+    for year, (due, total) in enumerate(zip(terms.due, terms.totals, strict=True)):
+        odd = np.clip(np.round(wanted[years == year].sum()), due, total) - cents[years == year].sum()
+        takers = np.flatnonzero((years == year) & (cents < wanted))
+        cents[takers[np.argsort(-priority[takers], kind="stable")][: max(int(odd), 0)]] += 1
+
+    matrix, caps = terms.on(slots, [*terms.rows, *terms.spending])
+    room = caps - matrix @ cents + 1e-14 * np.abs(caps) * (np.abs(matrix) % 1).any(axis=1)
+    missing = (goal.floor - 1e-11) * terms.whole - gain @ cents
+    if (room < 0).any() or missing > 0:
+        is_spend = (np.arange(len(caps)) >= len(terms.rows)) & (caps < 0)
+        cents += _mending(matrix, room, is_spend, least - cents, most - cents, gain, missing)
+    amounts = np.zeros(len(problem))
+    amounts[sites] = cents
+    return amounts
+
+
+def _mending(
+    matrix: Floats, room: Floats, is_spend: Floats, down: Floats, up: Floats, gain: Floats, missing: float
+) -> Floats:
+    """The fewest cents to move so that every row holds, where groups overlap or hours are at their cap.
+
+    The figures here are small, so SCIP's tolerance is far below a cent. Only where no whole cents can do it
+    does the spend fall short, or the floor on the return.
+    """
+    from wam.budget.solvers.scip import new_model, optimise, weighted
+
+    model, reach = new_model(), 10_000
+    moves = [
+        model.addVar(vtype="I", lb=max(a, -reach), ub=min(b, reach)) for a, b in zip(down, up, strict=True)
+    ]
+    for move in moves:
+        size = model.addVar(obj=1)
+        model.addCons(move <= size)
+        model.addCons(-move <= size)
+    for row, left, soft in zip(matrix, room, is_spend, strict=True):
+        if largest := np.abs(row).max():
+            used = weighted(row / largest, moves) - (model.addVar(obj=1e5) if soft else 0)
+            model.addCons(used <= min(left / largest, reach * len(moves)))
+    if missing > -np.inf:
+        model.addCons(weighted(gain, moves) + model.addVar(obj=1e3) >= max(missing, -1e9))
+    model.setParam("limits/nodes", 2000)
+    optimise(model, 60.0)
+    # With no way found, the check of the plan names the rule.
+    return np.round([model.getVal(move) if model.getNSols() else 0.0 for move in moves])

@@ -1,0 +1,85 @@
+"""The single and the two-layer Boltzmann machine of Siti Hajar, Yaakob and Amran.
+
+The single machine has a unit for every site and updates them all alike to the end. In the two-layer machine
+the upper layer brings sites in, and the lower layer moves money among the selected ones alone; part of the
+way through, the selection is fixed and the lower layer anneals to the end.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from wam.arrays import Floats, Ints
+from wam.budget.problem import Goal, Problem, Solution
+from wam.budget.solvers.kernel import Units, run_machine
+from wam.budget.solvers.polish import search
+from wam.budget.solvers.quadratic import best_shares
+from wam.budget.solvers.settling import SHORT, Target
+
+Machine = Literal["two-layer", "single"]
+
+THOROUGH = 5, 400, 8, 12
+QUICK = 1, 6, 6, 8
+"""The runs that must agree, the most runs, a run's updates for each site, and the swaps tried in a step."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Temperatures are in units of the risk that one selected site brings."""
+
+    hot: float
+    cold: float
+    upper_part: float = 0.5
+    """The upper layer's part of the updates. The single machine has no use for it."""
+    quench_from: float = 0.85
+    """From this part of the run on, the temperature falls fast, and a two-layer selection is fixed."""
+
+
+def units_of(problem: Problem) -> Units:
+    covariance, terms = problem.covariance, problem.terms
+    risk = covariance.shared, covariance.own, covariance.factored
+    return *risk, problem.gain, terms.lower, terms.upper, terms.required, terms.most
+
+
+def target_of(problem: Problem, goal: Goal) -> Target:
+    return float(goal.k), float(goal.floor), problem.terms.spend, problem.terms.slack
+
+
+def machine_plan(
+    problem: Problem, goal: Goal, machine: Machine, seed: int, start: Ints, quick: bool = False
+) -> Solution | None:
+    """The best plan found from the selection `start`, or None if none was found that reaches the floor."""
+    agree, runs, updates, swaps = QUICK if quick else THOROUGH
+    # A run's work grows with the square of the sites funded, while the choice of any one matters less.
+    runs = min(runs, max(2, 400_000 // len(start) ** 2))
+    effort = agree, runs, updates, swaps, 0.75 if machine == "two-layer" else -1.0
+    random = np.random.default_rng(seed)
+    shares, energy, proven = search(units_of(problem), target_of(problem, goal), start, effort, random)
+    if energy >= SHORT:
+        return None
+    if goal.k > 1e3 or goal.floor > -math.inf or problem.covariance.own.min() < 1e-4:
+        # Here the compiled solve can be a few digits short.
+        exact = best_shares(problem, goal, np.flatnonzero(shares))
+        shares = exact.shares if exact else shares
+    return Solution(shares, None, machine, math.inf if proven else -math.inf)
+
+
+def anneal(
+    problem: Problem,
+    goal: Goal,
+    machine: Machine,
+    random: np.random.Generator,
+    *,
+    updates: int,
+    schedule: Schedule,
+) -> Floats:
+    """The shares after one unpolished run from a random start, where the only rule is a limit on sites."""
+    count, order = problem.terms.most, random.permutation(len(problem))
+    shares = np.zeros(len(problem))
+    shares[order[:count]] = 1 / count
+    upper_part = schedule.upper_part if machine == "two-layer" else -1.0
+    steps = updates, schedule.hot, schedule.cold, upper_part, schedule.quench_from
+    run_machine(units_of(problem), float(goal.k), max(goal.floor, -2.0), steps, order, count, shares, random)
+    return shares
