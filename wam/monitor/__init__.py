@@ -1,0 +1,1 @@
+"""Live prediction, mode tracking and alarms."""
