@@ -51,7 +51,8 @@ class Residual:
     def __init__(self, runs: Sequence[Floats], outputs: int, lags: int, ridge: float, warmup: int) -> None:
         """Rows count from `warmup` on. Earlier ones are kept too, from `lags` on, for the networks to read."""
         self._runs, self._ridge = [run for run in runs if len(run) > warmup], ridge
-        self.linear = linear = fit_arx(self._runs, outputs, lags, ridge).dynamics
+        counted = [run[warmup - lags :] for run in self._runs]
+        self.linear = linear = fit_arx(counted, outputs, lags, ridge).dynamics
         inputs = linear.inputs
         self._counts = np.concatenate([np.arange(lags, len(run)) >= warmup for run in self._runs])
         self.samples = int(self._counts.sum())
@@ -59,7 +60,7 @@ class Residual:
         self._errors = np.concatenate([run[lags:, inputs:] for run in self._runs])
         gram = np.zeros(linear.whitener.shape)
         for rows, features in self._read(lags):
-            white = features @ linear.whitener.T * (self._counts[rows, None] / np.sqrt(len(self._counts)))
+            white = features @ linear.whitener.T * (self._counts[rows, None] / np.sqrt(self.samples))
             self.basis[rows] = white
             gram += white.T @ white
             self._errors[rows] -= features @ linear.weights.T
