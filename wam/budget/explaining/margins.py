@@ -38,9 +38,6 @@ class Margins:
         self.gain = self.sites.sign * self.sites.mean
         self.pull = self.sites.covariance.times(self.shares)
         """Each site's covariance with the plan."""
-        whole = self.shares.sum() or 1.0
-        self.extra_gain = self.gain - (self.gain * self.shares).sum() / whole
-        self.extra_risk = self.pull - (self.pull * self.shares).sum() / whole
         floors = {name for name, rule in (self.ruled("minimum") | self.ruled("cost")).items() if rule.money}
         self.has_minimum = np.array(
             [name in floors or planner.rules.min_share > 0 for name in self.sites.names]
@@ -73,8 +70,16 @@ class Margins:
     @cached_property
     def slope(self) -> Floats:
         """Below zero where moving a little of the whole plan to the site would improve it."""
-        slope: Floats = self.extra_risk - self.worth * self.extra_gain
-        return slope
+        slope: Floats = self.pull - self.worth * self.gain
+        return slope - float((slope * self.shares).sum() / (self.shares.sum() or 1.0))
+
+    @cached_property
+    def last_in(self) -> int:
+        """The funded site that would give up money most readily."""
+        mandatory = self.ruled("mandatory")
+        chosen = np.array([name not in mandatory for name in self.sites.names])
+        spare = self.spent > self.lower + _ROUNDING
+        return int(np.lexsort((self.slope, chosen, self.funded & spare, self.funded))[-1])
 
     @cached_property
     def moves(self) -> Moves:

@@ -14,7 +14,7 @@ _FULL = 1 - 1e-4
 
 
 def give_reasons(margins: Margins, forced: list[Forced], picked: Floats | None) -> tuple[Reason, ...]:
-    wording = _Wording(margins)
+    wording = _Wording(margins, forced)
     reasons = []
     for site, (name, outcome) in enumerate(zip(margins.sites.names, forced, strict=True)):
         funded = bool(margins.funded[site])
@@ -38,48 +38,77 @@ def give_reasons(margins: Margins, forced: list[Forced], picked: Floats | None) 
 
 
 class _Wording:
-    def __init__(self, margins: Margins) -> None:
+    def __init__(self, margins: Margins, forced: list[Forced]) -> None:
         self.margins, self.plan, self.sites = margins, margins.plan, margins.sites
         self.rules = margins.planner.rules
         self.figure = "return" if self.sites.direction == "benefit" else "cost"
         self.known = self.sites.periods_known
         self.holding = _holding_rules(margins)
-        self.typical = self.plan.expected_return / (margins.shares.sum() or 1.0)
         self.full = margins.funded.sum() == self.rules.max_sites
+        self.index = {name: site for site, name in enumerate(self.sites.names)}
+        waiting = (
+            site
+            for site in np.argsort(margins.slope, kind="stable").tolist()
+            if not margins.funded[site] and forced[site].accuracy != "impossible"
+        )
+        self.nearest_miss = next(
+            (site for site in waiting if self.sites.names[site] not in self.holding), margins.last_in
+        )
 
     def why(self, site: int, forced: Forced) -> tuple[Cause, str]:
         margins, name = self.margins, self.sites.names[site]
         if forced.accuracy == "impossible":
             what = "the rules require it" if margins.funded[site] else "the rules exclude it"
             return "rule", what + (f", since {'; '.join(forced.conflict)}" if forced.conflict else "")
-        gain, risk = margins.extra_gain[site], margins.extra_risk[site]
-        mean, typical = _apart(float(self.sites.mean[site]), self.typical)
-        against = f"its expected {self.figure}, {mean}, is {{}} than the plan's {typical}"
-        better, worse = against.format("better"), against.format("worse")
         holding = self.holding.get(name)
-        if margins.funded[site]:
-            if holding and margins.slope[site] > 0:
-                return "rule", f"it would get less on its merits, but {holding.label}"
-            if gain > 0 and margins.worth > 0:
-                return "return", better
-            if risk < 0 or not margins.worth:
-                return "risk", "it steadies the plan" + (f", though {worse}" if gain < 0 else "")
+        return self._why_in(site, holding) if margins.funded[site] else self._why_out(site, holding, forced)
+
+    def _why_in(self, site: int, holding: Rule | None) -> tuple[Cause, str]:
+        margins = self.margins
+        gain, risk, words = self._beside(site, self.nearest_miss)
+        if holding and margins.slope[site] > 0:
+            return "rule", f"it would get less on its merits, but {holding.label}"
+        if gain > 0 and margins.worth > 0:
+            return "return", words
+        if risk < 0 or not margins.worth:
+            return "risk", "it steadies the plan" + (f", though {words}" if gain < 0 else "")
+        return "balance", "it is the best use that the rules leave for the money" + (
+            f", though {words}" if gain < 0 else ""
+        )
+
+    def _why_out(self, site: int, holding: Rule | None, forced: Forced) -> tuple[Cause, str]:
+        margins = self.margins
+        rival = self.index[forced.displaces[0]] if forced.displaces and not holding else margins.last_in
+        gain, risk, words = self._beside(site, rival)
+        richer = gain > 0 and self.sites.sign * (forced.return_change or 0) > 0
+        if richer and not holding and (forced.variance_change or 0) > 0:
+            return "risk", f"it adds too much risk, though {words}"
+        whole = margins.lower[site] == margins.upper[site]
+        if risk >= margins.worth * gain or (whole and gain < 0 < margins.worth):
+            if -margins.worth * gain >= risk or risk <= 0:
+                return "return", words
+            return "risk", "it adds too much risk" + (f", though {words}" if gain > 0 else "")
+        if holding:
+            return "rule", f"it would improve the plan, but {holding.label}"
+        if self.full:
             return (
-                "balance",
-                f"with an expected {self.figure} of {mean}, it is the best use left for the money",
+                "displaced",
+                f"{self.rules.label('max_sites')}, and it would displace a site that does more good",
             )
-        if margins.slope[site] < 0:
-            if holding:
-                return "rule", f"it would improve the plan, but {holding.label}"
-            if self.full:
-                return "displaced", f"a little of it would help, but {self.rules.label('max_sites')}"
-            if margins.has_minimum[site]:
-                least = self._amount(margins.lower[site])
-                return "displaced", f"a little of it would help, but not the {least} that is its least"
-            return "displaced", "other sites make better use of the money"
-        if -margins.worth * gain >= risk:
-            return "return", worse
-        return "risk", "it adds too much risk" + (f", though {better}" if gain > 0 else "")
+        if margins.has_minimum[site]:
+            least = self._amount(margins.lower[site])
+            return "displaced", f"it needs at least {least}, which does more good elsewhere"
+        return "displaced", "the rules leave better uses for the money"
+
+    def _beside(self, site: int, rival: int) -> tuple[float, float, str]:
+        """What a unit of money gains and risks at the site rather than at its rival, and the first in words."""
+        margins = self.margins
+        gain, risk = (float(figure[site] - figure[rival]) for figure in (margins.gain, margins.pull))
+        mean, other = _apart(float(self.sites.mean[site]), float(self.sites.mean[rival]))
+        verdict = "better than" if gain > 0 else "worse than" if gain < 0 else "the same as"
+        role = "which is funded" if margins.funded[rival] else "the nearest miss"
+        words = f"its expected {self.figure}, {mean}, is {verdict} the {other} of {self.sites.names[rival]}, {role}"
+        return gain, risk, words
 
     def history(self, site: int) -> str:
         periods = len(self.sites.periods)

@@ -29,7 +29,7 @@ class Effort(NamedTuple):
     def suiting(cls, planner: Planner) -> "Effort":
         sites = len(planner.sites.names)
         if planner.by_machine:
-            return cls(max(50_000 // sites, 4), min(max(10_000 // sites, 10), 100), 10)
+            return cls(max(250_000 // sites, 12), min(max(100_000 // sites, 20), 100), 10)
         return cls(min(max(1_000 // sites, 2), 30), min(max(400 // sites, 5), 20), 3)
 
 
