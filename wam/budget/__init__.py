@@ -1,9 +1,11 @@
-"""Mean-variance budgets: site tables, estimates, the Boltzmann machines and the plans that they choose."""
+"""Mean-variance budgets: a planner's files, estimates, rules, the solvers and the plans that they choose."""
 
-from wam.budget.planning import Aims, make_budget
-from wam.budget.problem import Limits
-from wam.budget.reading import read_history, read_moments
-from wam.budget.results import WEIGHTS_NOTE, Budget, Frontier, Plan
+from wam.budget.aims import Aims
+from wam.budget.inputs import read_inputs
+from wam.budget.plan import Plan
+from wam.budget.planning import make_budget
+from wam.budget.results import WEIGHTS_NOTE, Budget, Frontier
+from wam.budget.rules import Rules
 from wam.budget.sites import Direction, Sites, check_direction
 from wam.budget.solving import Solver, SolverName
 
@@ -13,13 +15,12 @@ __all__ = [
     "Budget",
     "Direction",
     "Frontier",
-    "Limits",
     "Plan",
+    "Rules",
     "Sites",
     "Solver",
     "SolverName",
     "check_direction",
     "make_budget",
-    "read_history",
-    "read_moments",
+    "read_inputs",
 ]

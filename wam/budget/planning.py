@@ -27,7 +27,9 @@ def make_budget(
     def planned(sites: Sites, for_comparison: bool = False) -> Budget:
         planner = Planner(sites, rules, solver)
         task = "Planning it without weights" if for_comparison else "Planning the budget"
-        return Budget(make_plans(planner, aims, partial(progress, task), for_comparison), planner, aims.upper_k)
+        return Budget(
+            make_plans(planner, aims, partial(progress, task), for_comparison), planner, aims.upper_k
+        )
 
     if weights is None:
         return planned(sites)

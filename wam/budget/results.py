@@ -1,25 +1,32 @@
-"""Plans, the frontier, and the budget that holds them."""
+"""The frontier, and the budget that holds the plans and all that is said of them."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from wam.arrays import Floats
-from wam.budget.plan import Plan as Plan
-from wam.budget.problem import Limits
+from wam.budget.checking import Check
+from wam.budget.explanation import Explanation, Risk
+from wam.budget.plan import Plan
+from wam.budget.planner import Planner
+from wam.budget.risk import RiskModel
+from wam.budget.rules import Rules
 from wam.budget.sites import Direction, Sites
 from wam.budget.solving import Solver
 from wam.files import PathLike, check_output, csv_text, stamp, write_json, write_text
+from wam.progress import Progress, silent
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
 FORMAT_VERSION = 1
-SUFFIXES = (".csv", ".json", ".png", ".svg", ".pdf")
+SUFFIXES = (".xlsx", ".html", ".csv", ".json", ".png", ".svg", ".pdf")
 
 WEIGHTS_NOTE = (
     "Each site is weighted by the RMS swing of its recorded channel over the mean of those swings."
@@ -29,16 +36,31 @@ WEIGHTS_NOTE = (
 
 @dataclass(frozen=True, eq=False)
 class Frontier:
-    """The least variance for each expected return under the limits, from the safest plan to the richest."""
+    """The least variance for each expected return under the rules, from the safest plan to the richest."""
 
     direction: Direction
-    expected_return: Floats
-    variance: Floats
+    plans: tuple[Plan, ...]
+    risks: tuple[Risk, ...]
+
+    @property
+    def expected_return(self) -> Floats:
+        return np.array([plan.expected_return for plan in self.plans])
+
+    @property
+    def variance(self) -> Floats:
+        return np.array([plan.variance for plan in self.plans])
 
     def to_pandas(self) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame({"expected_return": self.expected_return, "variance": self.variance})
+        return pd.DataFrame(self.to_dicts())
+
+    def to_dicts(self) -> list[dict[str, float]]:
+        return [
+            {"expected_return": plan.expected_return, "variance": plan.variance}
+            | {"risk": risk.variance, "risk_low": risk.low, "risk_high": risk.high}
+            for plan, risk in zip(self.plans, self.risks, strict=True)
+        ]
 
     def plot(self) -> Figure:
         from wam.plot.budget import plot_frontier
@@ -48,58 +70,131 @@ class Frontier:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Budget:
-    """The plans asked for, and what they were made from."""
+    """The plans asked for. The frontier and the reasons take many more solves, so they are found on first use."""
 
     plans: tuple[Plan, ...]
-    sites: Sites
-    limits: Limits
-    solver: Solver
-    trace_frontier: Callable[[], Frontier] = field(repr=False)
+    planner: Planner
     upper_k: float | None = None
     weights: Mapping[str, float] | None = None
+    weighting: Literal["recorded swings", "outages"] = "recorded swings"
+    weight_notes: tuple[str, ...] = ()
     unweighted: Budget | None = None
     """Where sites are weighted, the same plans made without the weights."""
+    outages: Mapping[str, Any] | None = None
+    """The outage study behind the weights, as plain data."""
+    currency: str = ""
     inputs: tuple[PathLike, ...] = ()
     """The files that it was made from, which `save` will not overwrite."""
+    _explanations: list[Explanation] = field(default_factory=list, init=False)
 
     def __repr__(self) -> str:
         labels = ", ".join(plan.label for plan in self.plans)
         return f"<Budget for {len(self.sites.names)} sites, direction {self.direction}: {labels}>"
 
     @property
+    def sites(self) -> Sites:
+        return self.planner.sites
+
+    @property
+    def rules(self) -> Rules:
+        return self.planner.rules
+
+    @property
+    def solver(self) -> Solver:
+        return self.planner.solver
+
+    @property
     def direction(self) -> Direction:
         return self.sites.direction
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What a reader must be told about the inputs, the weights and the plans."""
+        several = len(self.plans) > 1
+        of_plans = (f"{p.label}: {note}" if several else note for p in self.plans for note in p.notes)
+        return (*self.sites.notes, *self.weight_notes, *of_plans)
+
+    @cached_property
+    def _risk_model(self) -> RiskModel:
+        return RiskModel(self.sites, self.solver.seed)
+
+    def _risks_of(self, plans: Sequence[Plan]) -> tuple[Risk, ...]:
+        return tuple(self._risk_model.of(self.planner.exposure(plan)) for plan in plans)
+
+    @cached_property
+    def risks(self) -> tuple[Risk, ...]:
+        """Each plan's risk, allowing for the errors of the estimates."""
+        return self._risks_of(self.plans)
+
+    @cached_property
+    def checks(self) -> tuple[Sequence[Check], ...]:
+        """For each plan, how it stands against every rule."""
+        return tuple(self.planner.checks(plan) for plan in self.plans)
+
     @cached_property
     def frontier(self) -> Frontier:
-        """Traced on first use, since it takes as long as forty plans."""
-        return self.trace_frontier()
+        plans = tuple(self.planner.frontier())
+        return Frontier(self.direction, plans, self._risks_of(plans))
+
+    def explain(self, progress: Progress = silent) -> tuple[Explanation, ...]:
+        """For each plan: every site's reason and firmness, and the plans that it is set beside."""
+        from wam.budget.explaining import explain
+
+        for plan in self.plans[len(self._explanations) :]:
+            self._explanations.append(explain(self.planner, plan, self._risk_model, progress))
+        return tuple(self._explanations)
 
     def to_pandas(self) -> pd.DataFrame:
-        """Shares: a row for each site, and a column for each plan, with and without any weights."""
+        """A row for each site. For each plan, a column of shares and, where there are any, of money and years."""
         import pandas as pd
 
-        columns = {plan.label: list(plan.shares.values()) for plan in self.plans}
-        if self.unweighted:
-            columns |= {f"{p.label}, unweighted": list(p.shares.values()) for p in self.unweighted.plans}
-        return pd.DataFrame(columns, index=pd.Index(self.sites.names, name="site"))
+        names = self.sites.names
+        labelled = [(plan.label, plan) for plan in self.plans]
+        labelled += [
+            (f"{p.label}, unweighted", p) for p in (self.unweighted.plans if self.unweighted else ())
+        ]
+        columns: dict[str, list[Any]] = {}
+        for label, plan in labelled:
+            columns[label] = [plan.shares[site] for site in names]
+            if plan.money is not None:
+                columns[f"{label}, money"] = [float(plan.money[site]) for site in names]
+            if plan.years is not None:
+                columns[f"{label}, year"] = [plan.years.get(site, "") for site in names]
+        return pd.DataFrame(columns, index=pd.Index(names, name="site"))
 
-    def to_dict(self) -> dict[str, Any]:
+    def to_dict(self, explained: bool = False) -> dict[str, Any]:
+        """With `explained`, also the reasons, the comparisons, the rules checked and the frontier."""
+        rules = self.rules
+        plans = [p.to_dict() | {"risk": asdict(risk)} for p, risk in zip(self.plans, self.risks, strict=True)]
         document: dict[str, Any] = stamp("budget", FORMAT_VERSION) | {
             "direction": self.direction,
             "solver": self.solver.name,
             "seed": self.solver.seed,
             "upper_k": self.upper_k,
-            "limits": asdict(self.limits),
+            "limits": {name: getattr(rules, name) for name in ("max_sites", "min_share", "max_share")},
+            "total": sum(rules.totals) / 100 or None,
+            "currency": self.currency,
+            "years": dict(rules.years),
+            "discount_rate": rules.discount_rate,
             "periods": list(self.sites.periods),
             "shrinkage": self.sites.shrinkage,
-            "notes": list(self.sites.notes),
-            "plans": [plan.to_dict() for plan in self.plans],
+            "mean_shrinkage": self.sites.mean_shrinkage,
+            "notes": list(self.notes),
+            "plans": plans,
         }
         if self.weights and self.unweighted:
-            document["notes"].append(WEIGHTS_NOTE)
             document["weights"] = dict(self.weights)
-            document["unweighted_plans"] = [plan.to_dict() for plan in self.unweighted.plans]
+            document["unweighted_plans"] = self.unweighted.to_dict()["plans"]
+        if self.outages:
+            document["outages"] = dict(self.outages)
+        if explained:
+            for plan, explanation, checks in zip(plans, self.explain(), self.checks, strict=True):
+                said = explanation.to_dict()
+                plan |= said | {
+                    "notes": plan["notes"] + said["notes"],
+                    "rules": [c._asdict() for c in checks],
+                }
+            document["frontier"] = self.frontier.to_dicts()
         return document
 
     def plot(self) -> Figure:
@@ -108,15 +203,43 @@ class Budget:
 
         return plot_budget(self)
 
-    def save(self, path: PathLike) -> None:
-        """Write the shares as CSV, everything as JSON, or the figure, as the name ends."""
+    def plot_firmness(self) -> Figure:
+        """How often each site is picked when the history is resampled."""
+        from wam.plot.budget import plot_firmness
+
+        return plot_firmness(self)
+
+    def save(self, path: PathLike, progress: Progress = silent) -> None:
+        """Write a workbook, a page or JSON with everything, the plans as CSV, or the figure, as the name ends."""
         target = check_output(path, SUFFIXES, self.inputs)
-        if target.suffix.lower() == ".json":
-            write_json(target, self.to_dict())
-        elif target.suffix.lower() == ".csv":
-            table = self.to_pandas().rename(index=csv_text).assign(direction=self.direction)
-            write_text(target, table.to_csv(lineterminator="\n"))
+        suffix = target.suffix.lower()
+        if suffix in (".xlsx", ".html", ".json"):
+            self.explain(progress)
+        if suffix == ".xlsx":
+            from wam.report.budget_sheets import workbook_sheets
+            from wam.report.workbook import write_workbook
+
+            write_workbook(target, workbook_sheets(self))
+        elif suffix == ".html":
+            from wam.report.budget import budget_page
+
+            budget_page(self).save(target, progress=progress)
+        elif suffix == ".json":
+            write_json(target, self.to_dict(explained=True))
+        elif suffix == ".csv":
+            write_text(target, self._csv())
         else:
             from wam.plot.style import save_figure
 
             save_figure(self.plot(), target)
+
+    def _csv(self) -> str:
+        table = self.to_pandas().rename(index=csv_text).assign(direction=self.direction)
+        for column in table.columns:
+            if column.endswith(", money"):
+                table[column] = table[column].map("{:.2f}".format)
+            elif column.endswith(", year"):
+                table[column] = table[column].map(csv_text)
+        # Without the mark, Excel garbles every accent.
+        text = table.to_csv(lineterminator="\n")
+        return text if text.isascii() else f"\ufeff{text}"

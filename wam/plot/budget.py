@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.patches import Patch
 
 from wam.plot.style import BLUE, COLOURS, GREY, INK, MARKERS, WIDTH_INCHES, literal, series, styled
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_BARS = 30
 _PANELS_ACROSS = 4
 _FRONTIER_INCHES = 3.8
-_WITH, _WITHOUT = "With swing weights", "Without weights"
+_WITH, _WITHOUT = "With weights", "Without weights"
 
 
 @styled
@@ -56,6 +57,30 @@ def plot_frontier(frontier: Frontier) -> Figure:
 
 
 @styled
+def plot_firmness(budget: Budget) -> Figure:
+    """For each plan, how often its sites and their nearest rivals are picked when the history is resampled."""
+    picked = [{reason.site: reason.picked or 0.0 for reason in each.reasons} for each in budget.explain()]
+    funded = {site for plan in budget.plans for site in plan.funded}
+    often = {site: sum(each[site] for each in picked) for site in budget.sites.names}
+    wanted = sorted((s for s in often if often[s] or s in funded), key=lambda s: (s not in funded, -often[s]))
+    shown = sorted(wanted[:_MOST_BARS], key=lambda site: -often[site])
+    figure = Figure(figsize=(WIDTH_INCHES, 0.8 + _grid(budget)[0] * (0.8 + 0.2 * len(shown))))
+    panels = figure.subplots(*_grid(budget), sharex=True, sharey=True, squeeze=False).ravel()
+    for axes, plan, each in zip(panels, budget.plans, picked, strict=False):
+        colours = [BLUE if plan.shares[site] else "white" for site in shown]
+        axes.barh(range(len(shown)), [100 * each[site] for site in shown], 0.7, color=colours, ec=INK, lw=0.5)
+        axes.set(title=plan.label, xlabel="Resamples that pick it (%)", xlim=(0, 100), axisbelow=True)
+        axes.grid(axis="y", visible=False)
+    for axes in panels[len(budget.plans) :]:
+        axes.remove()
+    _label_sites(panels[0], shown)
+    keys = [Patch(fc=BLUE, ec=INK, label="Funded"), Patch(fc="white", ec=INK, label="Not funded")]
+    figure.legend(handles=keys, loc="outside lower center", ncols=2)
+    figure.suptitle(f"Firmness of the picks ({len(shown)} of {len(often):,} sites)")
+    return figure
+
+
+@styled
 def plot_convergence(convergence: Convergence) -> Figure:
     from wam.budget.convergence import CLOSE
 
@@ -85,8 +110,15 @@ def _versions(budget: Budget) -> dict[str, Budget]:
 
 def _funded(budget: Budget) -> list[str]:
     """The sites that any plan funds, the largest share first."""
-    largest = budget.to_pandas().max(axis=1).sort_values(ascending=False, kind="stable")
-    return list(largest.index[largest > 0])
+    plans = [plan for version in _versions(budget).values() for plan in version.plans]
+    funded = {site for plan in plans for site in plan.funded}
+    return sorted(funded, key=lambda site: (-max(plan.shares[site] for plan in plans), site))
+
+
+def _label_sites(axes: Axes, sites: Sequence[str]) -> None:
+    labels = [literal(site if len(site) <= 30 else f"{site[:18]}…{site[-11:]}") for site in sites]
+    axes.set_yticks(range(len(sites)), labels)
+    axes.set_ylim(len(sites) - 0.5, -0.5)
 
 
 def _grid(budget: Budget) -> tuple[int, int]:
@@ -115,9 +147,7 @@ def _draw_shares(figure: Figure | SubFigure, budget: Budget) -> None:
         axes.grid(axis="y", visible=False)
     for axes in panels[len(budget.plans) :]:
         axes.remove()
-    labels = [literal(site if len(site) <= 30 else f"{site[:18]}…{site[-11:]}") for site in shown]
-    panels[0].set_yticks(range(len(shown)), labels)
-    panels[0].set_ylim(len(shown) - 0.5, -0.5)
+    _label_sites(panels[0], shown)
     if budget.unweighted:
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     cut = f"; the largest {len(shown)} of {len(funded):,} funded sites" if len(shown) < len(funded) else ""
@@ -129,12 +159,17 @@ def _draw_frontiers(figure: Figure | SubFigure, budget: Budget) -> None:
     panels = figure.subplots(1, len(versions), sharex=True, sharey=True, squeeze=False).ravel()
     for axes, (name, version) in zip(panels, versions.items(), strict=True):
         _draw_frontier(axes, version.frontier, version.plans, name)
-    most = budget.limits.max_sites
+    most = budget.rules.max_sites
     figure.suptitle("Efficient frontier" + (f" with at most {most} sites" if most else ""))
 
 
 def _draw_frontier(axes: Axes, frontier: Frontier, plans: Sequence[Plan], title: str) -> None:
-    axes.plot(frontier.variance, frontier.expected_return, color=GREY, marker=".", ms=3, label="Frontier")
+    returns = frontier.expected_return
+    axes.plot(frontier.variance, returns, color=GREY, marker=".", ms=3, label="Frontier, as estimated")
+    if frontier.risks[0].allows_for_error:
+        middle, low, high = np.array([(risk.variance, risk.low, risk.high) for risk in frontier.risks]).T
+        axes.plot(middle, returns, "--", color=BLUE, label="Allowing for error")
+        axes.fill_betweenx(returns, low, high, color=BLUE, alpha=0.12, lw=0, label="Its 90% range")
     for index, plan in enumerate(plans):
         marker, colour = MARKERS[index % len(MARKERS)], COLOURS[index % len(COLOURS)]
         axes.plot(plan.variance, plan.expected_return, marker, color=colour, ms=7, mec=INK, label=plan.label)

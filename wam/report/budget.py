@@ -1,79 +1,129 @@
-"""The part of a report that sets out a maintenance budget."""
+"""A maintenance budget as a page of its own, or as one part of a study's report."""
 
-from wam.budget import WEIGHTS_NOTE, Budget, Plan
+from dataclasses import replace
+
+from wam import __version__
+from wam.budget import Budget
 from wam.errors import listing
-from wam.report.page import Chart, Section, Table
+from wam.report import budget_sheets as sheets
+from wam.report.page import Chart, Page, Section, Table
+
+Block = str | Table | Chart
+
+_FRAIL = 0.5
+_OPEN_ROWS = 20
+"""A longer table is folded away."""
+
+
+def budget_page(budget: Budget) -> Page:
+    plans = range(len(budget.plans))
+    reasons: list[Block] = [
+        _for_plan(budget, at, sheets.reasons_sheet(budget, at, brief=True).to_table()) for at in plans
+    ]
+    if budget.sites.history is not None:
+        reasons.insert(
+            0,
+            Chart(
+                "firmness",
+                "How often each site is picked when the history is resampled.",
+                budget.plot_firmness,
+            ),
+        )
+    sections = [
+        Section("The plan", _plan_blocks(budget), _findings(budget, synthetic=False) + _cautions(budget)),
+        Section(
+            "Comparisons",
+            [
+                _for_plan(budget, at, sheets.comparisons_sheet(budget, at, brief=True).to_table())
+                for at in plans
+            ],
+        ),
+        Section("Reasons", reasons),
+        Section(
+            "Rules checked",
+            [_for_plan(budget, at, sheets.checks_sheet(budget, at).to_table()) for at in plans],
+        ),
+        Section("Settings", [sheets.settings_sheet(budget).to_table()]),
+    ]
+    return Page(
+        "Maintenance budget", f"{sheets.direction_sentence(budget)} Made by wam {__version__}.", sections
+    )
 
 
 def budget_section(budget: Budget, synthetic: bool) -> Section:
-    sites, most = budget.sites, budget.limits.max_sites
-    better, gain = ("more", "− K·return") if budget.direction == "benefit" else ("less", "+ K·cost")
-    blocks: list[str | Table | Chart] = [
-        ("The history is synthetic: it describes no real substation. " if synthetic else "")
-        + f"The table gives a {budget.direction} for {len(sites.names)} sites over {len(sites.periods)} periods, "
-        f"so {better} is better. Its covariance is shrunk by Ledoit and Wolf's rule (intensity "
-        f"{sites.shrinkage:.2f}). A plan minimises ½·variance {gain}, so a higher K accepts more risk. "
-        f"The {budget.solver.name} solver chooses the sites"
-        + (f", at most {most} of them." if most else "."),
-        "A short history flatters a plan: its true variance is likely to be higher than shown. "
-        + " ".join(sites.notes),
-    ]
-    if budget.unweighted:
-        blocks += [
-            WEIGHTS_NOTE,
-            plans_table(budget, "Shares of the budget, with sites weighted by their channels' swings."),
-            plans_table(budget.unweighted, "Shares of the budget, without the weights."),
-        ]
-    else:
-        blocks.append(plans_table(budget))
-    blocks.append(Chart("budget", "The plans, and the frontier of return against risk.", budget.plot))
+    blocks = _plan_blocks(budget)
+    if synthetic:
+        blocks.insert(0, "The history is synthetic: it describes no real substation.")
+    for at in range(len(budget.plans)):
+        reasons = _for_plan(budget, at, sheets.reasons_sheet(budget, at, brief=True).to_table())
+        blocks.append(replace(reasons, folded=reasons.folded or at > 0))
     return Section("Maintenance budget", blocks, _findings(budget, synthetic))
 
 
+def _for_plan(budget: Budget, at: int, table: Table) -> Table:
+    lead = f"{budget.plans[at].label}. " if len(budget.plans) > 1 else ""
+    return replace(table, caption=lead + table.caption, folded=len(table.rows) > _OPEN_ROWS)
+
+
+def _plan_blocks(budget: Budget) -> list[Block]:
+    gain = "− K·return" if budget.direction == "benefit" else "+ K·cost"
+    blocks: list[Block] = [
+        f"{sheets.estimates_sentence(budget)} A plan for some K minimises ½·variance {gain}, so a higher K"
+        " accepts more risk.",
+        *budget.notes,
+        sheets.plan_sheet(budget).to_table(),
+        sheets.risk_sheet(budget).to_table(),
+    ]
+    if budget.unweighted:
+        without = sheets.plan_sheet(budget.unweighted).to_table()
+        blocks.append(replace(without, caption="The same aims, without the weights."))
+    return [*blocks, Chart("budget", "The plans, and the frontier of return against risk.", budget.plot)]
+
+
 def _findings(budget: Budget, synthetic: bool) -> list[str]:
-    plans = sorted(budget.plans, key=lambda plan: plan.variance)
+    plans = budget.plans
+    order = sorted(range(len(plans)), key=lambda at: plans[at].variance)
     data = "On the synthetic maintenance history, the" if synthetic else "The"
-    text = f"{data} {'safest ' if len(plans) > 1 else ''}plan ({plans[0].label}) {_summary(plans[0])}"
+    text = f"{data} {'safest ' if len(plans) > 1 else ''}plan {_summary(budget, order[0])}"
     if len(plans) > 1:
-        text += f" The boldest ({plans[-1].label}) {_summary(plans[-1])}"
+        text += f" The boldest {_summary(budget, order[-1])}"
     if not budget.unweighted:
         return [text]
-    pairs = list(zip(budget.plans, budget.unweighted.plans, strict=True))
+    pairs = list(zip(plans, budget.unweighted.plans, strict=True))
     moved = max(sum(abs(a.shares[site] - b.shares[site]) for site in a.shares) / 2 for a, b in pairs)
     changed = sum(set(a.funded) != set(b.funded) for a, b in pairs)
     return [
         text,
-        "These plans weight sites by their recorded swings, which is wam's own modelling choice. That moves up to "
-        f"{moved:.0%} of the budget and changes the funded sites in {changed} of {len(pairs)} plans.",
+        f"These plans weight sites by their {budget.weighting}, which is wam's own modelling choice. That moves up"
+        f" to {moved:.0%} of the budget and changes the funded sites in {changed} of {len(pairs)} plans.",
     ]
 
 
-def _summary(plan: Plan) -> str:
+def _summary(budget: Budget, at: int) -> str:
+    plan, risk = budget.plans[at], budget.risks[at]
     shares = listing(f"{site} ({plan.shares[site]:.0%})" for site in plan.funded)
     figure = "return" if plan.direction == "benefit" else "cost"
-    return f"funds {shares}: expected {figure} {plan.expected_return:.3g}, variance {plan.variance:.3g}."
-
-
-def plans_table(budget: Budget, caption: str = "Shares of the budget.") -> Table:
-    """The plans side by side, for a page or a terminal."""
-    plans, weights = budget.plans, budget.weights
-    funded = [site for site in budget.sites.names if any(plan.shares[site] for plan in plans)]
-    rows = [
-        (
-            f"{site} (weight {weights[site]:.2f})" if weights else site,
-            *(f"{plan.shares[site]:.2%}" if plan.shares[site] else "-" for plan in plans),
-        )
-        for site in funded
-    ]
-    expected = "Expected return" if budget.direction == "benefit" else "Expected cost"
-    rows += [
-        (expected, *(f"{plan.expected_return:.6g}" for plan in plans)),
-        ("Risk (variance)", *(f"{plan.variance:.6g}" for plan in plans)),
-        ("Sites funded", *(str(len(plan.funded)) for plan in plans)),
-    ]
-    if most := budget.limits.max_sites:
-        rows.append((f"Limit of {most} binds", *("yes" if p.site_limit_binds else "no" for p in plans)))
-    rows.append(("Found by", *("exact solve" if p.proven_optimal else budget.solver.name for p in plans)))
-    return Table(
-        f"{caption} Sites that no plan funds are left out.", ("Site", *(p.label for p in plans)), rows
+    spread = f" (90% range {risk.low:.3g} to {risk.high:.3g})" if risk.allows_for_error else ""
+    return (
+        f"({plan.label}) funds {shares}: expected {figure} {plan.expected_return:.3g}, variance"
+        f" {risk.variance:.3g}{spread}."
     )
+
+
+def _cautions(budget: Budget) -> list[str]:
+    found = []
+    for plan, explanation in zip(budget.plans, budget.explain(), strict=True):
+        lead = f"{plan.label}: " if len(budget.plans) > 1 else ""
+        if plan.money is not None and plan.unspent is not None:
+            spent = f"{sum(plan.money.values()):,.2f} {budget.currency}".strip()
+            found.append(
+                f"{lead}It spends {spent} on {len(plan.funded)} sites, and leaves {plan.unspent:,.2f}."
+            )
+        frail = [
+            r.site for r in explanation.reasons if r.funded and r.picked is not None and r.picked < _FRAIL
+        ]
+        if frail:
+            found.append(
+                f"{lead}These picks are frail, made in under half the resampled histories: {listing(frail)}."
+            )
+    return found

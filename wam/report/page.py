@@ -25,6 +25,8 @@ class Table:
     rows: Sequence[Sequence[str]]
     text_columns: int = 1
     """The columns after these hold figures, and line up on the right."""
+    folded: bool = False
+    """Shown only when its caption is clicked."""
 
 
 @dataclass(frozen=True)

@@ -93,14 +93,19 @@ class PredictorSection(_Section):
 
 class BudgetSection(_Section):
     table: str
-    direction: Annotated[Literal["benefit", "cost"], _AnyCase]
+    direction: Annotated[Literal["benefit", "cost"], _AnyCase] | None = None
+    total: float | None = None
+    rules: Annotated[list[str], _OneOrMore] = []
+    discount_rate: float | None = None
     k: Annotated[list[float], _OneOrMore] = []
     min_return: float | None = None
     upper_k: float | None = None
     max_sites: int | None = None
-    min_share: float = 0.0
-    max_share: float = 1.0
+    min_share: float | None = None
+    max_share: float | None = None
     solver: Annotated[budget.SolverName, _AnyCase] = "two-layer"
+    prove: bool = False
+    time_limit: float = 60.0
     weigh_by_swing: bool = False
 
 
@@ -148,9 +153,15 @@ class ScenarioFile:
         return bundled("data", f"{table}.csv") if table == BUNDLED_TABLE else self.path.parent / table
 
     @property
+    def _rules(self) -> list[Path]:
+        return [
+            self.path.parent / name for name in (self.settings.budget.rules if self.settings.budget else ())
+        ]
+
+    @property
     def inputs(self) -> list[PathLike | None]:
         probes = [self._settings_of(purpose).get("probe") for purpose in self.purposes]
-        return [self.path, self.case, self._beside(self.settings.grid.dyr), *probes, self.table]
+        return [self.path, self.case, self._beside(self.settings.grid.dyr), *probes, self.table, *self._rules]
 
     def dataset(self, purpose: Purpose) -> Dataset:
         dataset: Dataset = getattr(self.settings.grid, purpose)
@@ -214,7 +225,7 @@ class ScenarioFile:
         """The arguments of `plan_budget`, but for the recording."""
         assert self.settings.budget is not None
         shared = self.settings.budget.model_dump(exclude={"weigh_by_swing"})
-        return shared | {"table": self.table, "seed": self.settings.seed}
+        return shared | {"table": self.table, "rules": self._rules, "seed": self.settings.seed}
 
 
 def _parse(path: Path) -> Scenario:

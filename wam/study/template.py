@@ -5,11 +5,12 @@ from pathlib import Path
 from wam.errors import WamError, listing
 from wam.files import PathLike, check_folder, write_text
 from wam.resources import bundled
+from wam.study.budget_template import write_template
 from wam.study.scenario import BUNDLED_SCENARIO, BUNDLED_TABLE
 
 
 def init_study(folder: PathLike) -> list[Path]:
-    """Write the scenario, its case and its table into a folder. Returns their paths, the scenario first."""
+    """Write the scenario, its case, its table and a budget workbook. Returns their paths, in that order."""
     check_folder(folder)
     scenario = BUNDLED_SCENARIO.read_text(encoding="utf-8")
     copies = {}
@@ -20,10 +21,12 @@ def init_study(folder: PathLike) -> list[Path]:
         scenario = scenario.replace(f'"{name}"', f'"{source.name}"')
         copies[Path(folder, source.name)] = source.read_text(encoding="utf-8")
     texts = {Path(folder, "study.toml"): scenario} | copies
-    if taken := [path.name for path in texts if path.exists()]:
+    workbook = Path(folder, "budget.xlsx")
+    if taken := [path.name for path in (*texts, workbook) if path.exists()]:
         raise WamError(
             f"{folder}: already holds {listing(taken)}, which would be lost. Choose another folder."
         )
     for path, text in texts.items():
         write_text(path, text)
-    return list(texts)
+    write_template(workbook)
+    return [*texts, workbook]

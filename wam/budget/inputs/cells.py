@@ -1,0 +1,126 @@
+"""Headers and cells of a table of rules, each refused with its place if it cannot mean what it should."""
+
+import math
+import re
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from wam.arrays import Floats
+from wam.budget.inputs.words import NO, YES, Vocabulary, key, tidy, unit_of
+from wam.errors import WamError, suggestion
+from wam.tables import Table
+from wam.tables.numbers import is_blank
+
+_SCALED_MONEY = re.compile(r"000|thousand|million|(?<![a-z])(k|m|mn|mio|bn)(usd|eur|gbp)?(?![a-z])")
+_LARGE_TOTAL = 1000
+
+
+def known_columns(table: Table, words: Vocabulary, skipped: Collection[int] = ()) -> dict[str, int]:
+    """The column of each meaning that the header holds."""
+    found: dict[str, int] = {}
+    for column, header in enumerate(table.columns):
+        meaning = None if column in skipped else words.get(header)
+        # A project's name may stand beside its substation's.
+        if meaning and found.setdefault(meaning, column) != column and meaning not in ("notes", "site"):
+            raise WamError(
+                f"{table.source}: the columns '{table.columns[found[meaning]]}' and '{header}' both mean"
+                f" '{meaning}'. Keep one."
+            )
+    return found
+
+
+def refuse_other_columns(table: Table, words: Vocabulary, allowed: Sequence[int] = ()) -> None:
+    for column, header in enumerate(table.columns):
+        if not (words.get(header) or column in allowed or header.startswith("#")):
+            raise unknown_column(table, column, words)
+
+
+def unknown_column(table: Table, column: int, words: Vocabulary) -> WamError:
+    header = table.columns[column]
+    return WamError(
+        f"{table.source}: column {repr(header) if header else column + 1} is not one that wam knows."
+        f" {words.hint(header)} To leave a column out, start its header with #."
+    )
+
+
+def is_empty(text: str) -> bool:
+    return is_blank(text) or text in ("-", "–", "—")
+
+
+def flag(text: str, place: str) -> bool:
+    if key(text) not in YES | NO:
+        raise WamError(f"{place}: '{text}' is neither yes nor no. Write yes, x or no, or leave it blank.")
+    return key(text) in YES
+
+
+def figures(table: Table, column: int, rows: Sequence[int]) -> Floats:
+    """The numbers in these rows alone, since a totals row may hold anything. A dash is a blank."""
+    with suppress(WamError):
+        return table.numbers(column)[list(rows)]
+    texts, columns = table.texts(column), list(table.cells)
+    stored = own if isinstance(own := columns[column], list) else texts
+    kept = {row for row in rows if not is_empty(texts[row])}
+    columns[column] = [cell if row in kept else "" for row, cell in enumerate(stored)]
+    return replace(table, cells=columns).numbers(column)[list(rows)]
+
+
+def figure(table: Table, row: int, column: int) -> float:
+    return float(figures(table, column, [row])[0])
+
+
+def money(value: float, text: str, header: str, place: str, total: float | None = None) -> float:
+    """A sum of money, unless it looks like a share or is in thousands."""
+    if _SCALED_MONEY.search(unit := unit_of(header)):
+        raise WamError(
+            f"{place}: money in '{unit}' might not match the rest. Give all money in one unit, and take"
+            " that unit out of the header."
+        )
+    if "%" in text + unit or (0 < value < 1 and (total or 0) >= _LARGE_TOTAL):
+        raise WamError(
+            f"{place}: '{text}' looks like a share, and this must be money. Give a sum of money, or put it"
+            " under 'min share' or 'max share'."
+        )
+    return value
+
+
+def share(value: float, text: str, header: str, place: str) -> float:
+    if "%" in unit_of(header) and "%" not in text:
+        if 0 < value <= 1:  # Excel stores the 20% that it shows as 0.2.
+            raise WamError(
+                f"{place}: {text} could be {value:g}% or {100 * value:g}%. Take the % out of '{header}', and"
+                " write it after the figure."
+            )
+        value /= 100
+    if not 0 <= value <= 1:
+        raise WamError(f"{place}: '{text}' is not from 0 to 1. Write 5% or 0.05.")
+    return value
+
+
+def count(value: float, place: str) -> int:
+    if value < 0 or math.modf(value)[0]:
+        raise WamError(f"{place}: {value:g} is not a number of sites. Give a whole number.")
+    return int(value)
+
+
+class Names:
+    """The history's sites, found however their names are cased or spaced."""
+
+    def __init__(self, names: Sequence[str], source: str) -> None:
+        self.source = source
+        self._by_key = {key(name): name for name in names}
+
+    def __contains__(self, text: str) -> bool:
+        return key(text) in self._by_key
+
+    def one(self, text: str, place: str) -> str:
+        if text not in self:
+            hint = suggestion(text, self._by_key.values())
+            raise WamError(f"{place}: '{tidy(text)}' is not a site of {self.source}. {hint}")
+        return self._by_key[key(text)]
+
+    def several(self, text: str, place: str) -> list[str]:
+        """The sites in a list. A name may itself hold a comma."""
+        parts = [text] if text in self else re.split(r"[;\n|]", text)
+        parts = [piece for part in parts for piece in ([part] if part in self else part.split(","))]
+        return [self.one(part, place) for part in parts if part.strip()]

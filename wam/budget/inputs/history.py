@@ -1,0 +1,189 @@
+"""A history: wide, with a column for each period, or long, with a row for each site and period."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from wam.arrays import Floats
+from wam.budget.inputs import cells
+from wam.budget.inputs.roster import Roster, make_roster, name_column, site_rows
+from wam.budget.inputs.words import (
+    DATE_PART,
+    LONG_COLUMNS,
+    RULE_WORD,
+    SITE_COLUMNS,
+    SUMMARY_ROW,
+    SUMMARY_WORD,
+    key,
+    plain,
+    tidy,
+)
+from wam.budget.sites import FEWEST_PERIODS, Direction, Sites
+from wam.errors import WamError, listing
+from wam.tables import Table
+
+MOST_PERIODS = 5_000
+_MOST_FIGURES = 20_000_000
+_LARGEST_FIGURE = 1e50
+_YEAR = re.compile(r"(19|20)\d\d")
+_STATUS = re.compile(r"\b(actuals?|est|estimated?|provisional|prov|ytd|[aef])\b")
+
+
+def read_history(table: Table, direction: Direction) -> tuple[Sites, Roster]:
+    """The sites, and the rest of the table, which may hold rules. A blank figure is a missing period."""
+    notes: list[str] = []
+    long = cells.known_columns(table, LONG_COLUMNS) if len(_dated(table)) < FEWEST_PERIODS else {}
+    roster, periods, history = (
+        _long(table, long, direction, notes) if "period" in long else _wide(table, notes)
+    )
+    if len(periods) < FEWEST_PERIODS:
+        raise WamError(
+            f"{table.source}: risk needs at least {FEWEST_PERIODS} periods of history, and there are"
+            f" {len(periods)}. Head a column with each year, or give the columns 'site', 'year' and 'value'."
+            " With the columns 'site' and 'mean', give --covariance."
+        )
+    names = list(roster.rows)
+    if (odd := _sum_of_the_others(history)) is not None:
+        name = names.pop(odd)
+        if not SUMMARY_WORD.search(name):
+            raise WamError(
+                f"{table.place(roster.rows[name][0])}: '{name}' is the sum of the other rows, so it looks like"
+                " a total and not a site. Name it 'Total', or remove it."
+            )
+        notes.append(f"Left out the summary row '{name}'.")
+        roster = replace(roster, rows={name: roster.rows[name] for name in names})
+        history = np.delete(history, odd, axis=0)
+    if (odd := _sum_of_the_others(history.T)) is not None:
+        raise WamError(
+            f"{table.source}: '{periods[odd]}' is the sum of the other columns, so it looks like a"
+            " total and not a period. Name it 'Total', or remove it."
+        )
+    return Sites.from_history(
+        names, direction, history, periods, source=table.source, notes=notes, **roster.facts()
+    ), roster
+
+
+def checked_figures(table: Table, rows: Sequence[int], columns: Sequence[int]) -> Floats:
+    """A row for each of `rows`, with NaN for blanks."""
+    figures = np.empty((len(rows), len(columns)))
+    for at, column in enumerate(columns):
+        figures[:, at] = cells.figures(table, column, rows)
+    if len(bad := np.argwhere(np.abs(figures) >= _LARGEST_FIGURE)):
+        place = table.place(rows[bad[0, 0]], columns[bad[0, 1]])
+        raise WamError(f"{place}: the figure is too large to be real. Correct it, or leave it blank.")
+    return figures
+
+
+def _shape(header: str) -> str:
+    """What periods have in common: "FY2021" and "FY 2022 (est.)" are both "fy"."""
+    return "".join(_STATUS.sub("", DATE_PART.sub(" ", plain(header))).split())
+
+
+def _dated(table: Table) -> list[int]:
+    """The columns that are periods: those whose headers hold a date, and are most alike otherwise."""
+    if len(table.columns) > MOST_PERIODS:
+        raise WamError(f"{table.source}: over {MOST_PERIODS:,} periods. Keep the latest, or merge them.")
+    shapes = {
+        column: _shape(header)
+        for column, header in enumerate(table.columns)
+        if DATE_PART.search(header)
+        and not (SUMMARY_WORD.search(header) or RULE_WORD.search(plain(header)) or header.startswith("#"))
+        and not (SITE_COLUMNS.get(header) and not _YEAR.search(header))  # Such as "Cost ($000)".
+    }
+    (usual, most), *rest = Counter(shapes.values()).most_common(2) or [("", 0)]
+    if rest and rest[0][1] >= FEWEST_PERIODS:
+        a, b = (next(table.columns[c] for c in shapes if shapes[c] == s) for s in (usual, rest[0][0]))
+        raise WamError(
+            f"{table.source}: columns like '{a}' and like '{b}' could each be the history. Keep one set, or"
+            " start the others' headers with #."
+        )
+    return [column for column, shape in shapes.items() if shape == usual] if most else []
+
+
+def _wide(table: Table, notes: list[str]) -> tuple[Roster, tuple[str, ...], Floats]:
+    rows = site_rows(table, notes)
+    named = name_column(table)
+    periods: dict[str, int] = {}
+    for column in _dated(table):
+        header = table.columns[column]
+        if column != named and periods.setdefault(key(header), column) != column:
+            raise WamError(f"{table.source}: period '{header}' is repeated. Give each period one column.")
+    columns = list(periods.values())
+    roster = make_roster(table, rows, set(columns))
+    for column in roster.others if len(columns) >= FEWEST_PERIODS else ():
+        header = table.columns[column]
+        if (_YEAR.search(header) or header[:1].isdigit() or not header) and not SUMMARY_WORD.search(header):
+            raise WamError(
+                f"{table.source}: column '{header}' is not a rule, and is not headed like the period"
+                f" '{table.columns[columns[0]]}'. Head it alike, or start its header with # to leave it out."
+            )
+    history = checked_figures(table, [row for (row,) in rows.values()], columns)
+    return roster, tuple(table.columns[column] for column in columns), history
+
+
+def _value_column(table: Table, long: dict[str, int], direction: Direction) -> int:
+    named = name_column(table)
+    free = [
+        column
+        for column, header in enumerate(table.columns)
+        if column not in (named, long["period"]) and not header.startswith("#")
+        if SITE_COLUMNS.get(header) is None or plain(header) == "cost"
+    ]
+    if "value" not in long and len(free) != 1:
+        raise WamError(
+            f"{table.source}: a table with a row for each site and period needs a column headed 'value', and"
+            f" this has {listing(table.columns)}. Rename the column of figures."
+        )
+    column = long["value"] if "value" in long else free[0]
+    if (word := plain(table.columns[column])) in ("benefit", "cost") and word != direction:
+        raise WamError(
+            f"{table.source}: the figures are headed '{table.columns[column]}', but the direction is"
+            f" {direction}. Correct the direction, or head them 'value'."
+        )
+    return column
+
+
+def _long(
+    table: Table, long: dict[str, int], direction: Direction, notes: list[str]
+) -> tuple[Roster, tuple[str, ...], Floats]:
+    rows = site_rows(table, notes, repeats=True)
+    when, value = long["period"], _value_column(table, long, direction)
+    labels = [tidy(text).removesuffix(" 00:00:00") for text in table.texts(when)]
+    summaries = {label for label in set(labels) if SUMMARY_ROW.fullmatch(label)}
+    if summaries:
+        notes.append(f"Left out the rows whose period is {listing(sorted(summaries))}.")
+    rows = {site: [row for row in own if labels[row] not in summaries] for site, own in rows.items()}
+    kept = [row for own in rows.values() for row in own]
+    periods = sorted({key(labels[row]): labels[row] for row in kept}.values())
+    if len(periods) > MOST_PERIODS or len(periods) * len(rows) > _MOST_FIGURES:
+        raise WamError(
+            f"{table.source}: {len(periods):,} periods are too many. Keep the latest, or merge them."
+        )
+    position = {key(period): at for at, period in enumerate(periods)}
+    history = np.full((len(rows), len(periods)), np.nan)
+    figures = iter(checked_figures(table, kept, [value])[:, 0])
+    for at, (site, own) in enumerate(rows.items()):
+        seen: dict[str, int] = {}
+        for row in own:
+            if not labels[row]:
+                raise WamError(f"{table.place(row, when)}: the period is blank. Give it, or remove the row.")
+            if (first := seen.setdefault(key(labels[row]), row)) != row:
+                raise WamError(
+                    f"{table.place(row)}: '{site}' in {labels[row]} is repeated (first at"
+                    f" {table.place(first)}). Give each site one row for each period."
+                )
+            history[at, position[key(labels[row])]] = next(figures)
+    return make_roster(table, rows, {when, value}), tuple(periods), history
+
+
+def _sum_of_the_others(figures: Floats) -> int | None:
+    """The row that equals, but for rounding, the sum of the others in every column, if exactly one does."""
+    if min(figures.shape) < 3 or len(figures) < 4:
+        return None
+    known = np.nan_to_num(figures)  # As a spreadsheet's SUM takes a blank.
+    misfit = np.abs(known.sum(axis=0) - 2 * known)
+    found = np.flatnonzero((misfit <= 5e-3 * np.abs(known)).all(axis=1) & known.any(axis=1))
+    return int(found[0]) if len(found) == 1 else None

@@ -1,0 +1,79 @@
+"""Means and a covariance table, in place of a history."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from wam.arrays import Floats
+from wam.budget.covariance import Covariance
+from wam.budget.inputs.history import checked_figures
+from wam.budget.inputs.roster import Roster, make_roster, site_rows
+from wam.budget.inputs.words import key
+from wam.budget.sites import Direction, Sites
+from wam.errors import WamError, listing, suggestion
+from wam.tables import Table
+
+
+def read_moments(table: Table, covariances: Table, direction: Direction) -> tuple[Sites, Roster]:
+    """The columns `site` and `mean`, and a covariance table with the sites' names on both axes."""
+    notes: list[str] = []
+    if (column := table.find("mean")) is None:
+        raise WamError(
+            f"{table.source}: with a covariance table it needs the columns 'site' and 'mean', but has"
+            f" {listing(table.columns)}. For a history, leave the covariance out."
+        )
+    roster = make_roster(table, site_rows(table, notes), {column})
+    mean = _complete(table, [row for (row,) in roster.rows.values()], [column])[:, 0]
+    names = tuple(roster.rows)
+    covariance = Covariance.of_matrix(_matrix(covariances, names, table.source))
+    sites = Sites(
+        names, direction, mean, covariance, source=table.source, notes=tuple(notes), **roster.facts()
+    )
+    return sites, roster
+
+
+def _complete(table: Table, rows: Sequence[int], columns: Sequence[int]) -> Floats:
+    figures = checked_figures(table, rows, columns)
+    if len(blank := np.argwhere(np.isnan(figures))):
+        place = table.place(rows[blank[0, 0]], columns[blank[0, 1]])
+        raise WamError(f"{place}: the figure is missing, and is never read as zero. Give it.")
+    return figures
+
+
+def _matrix(table: Table, names: Sequence[str], listed_in: str) -> Floats:
+    """The covariance in the order of `names`, matched by name along both axes."""
+
+    def positions(labels: Sequence[str], axis: str) -> list[int]:
+        wanted = {key(name) for name in names}
+        found: dict[str, int] = {}
+        for position, label in enumerate(labels):
+            if key(label) not in wanted:
+                hint = suggestion(label, names)
+                raise WamError(f"{table.source}: {axis} '{label}' is not a site of {listed_in}. {hint}")
+            if found.setdefault(key(label), position) != position:
+                raise WamError(f"{table.source}: {axis} '{label}' is repeated. Give each site one {axis}.")
+        if missing := [name for name in names if key(name) not in found]:
+            raise WamError(f"{table.source}: no {axis} for {listing(missing)}. Give each site one {axis}.")
+        return [found[key(name)] for name in names]
+
+    columns = [1 + position for position in positions(table.columns[1:], "column")]
+    matrix = _complete(table, positions(table.texts(0), "row"), columns)
+    # The tolerances admit a matrix that was rounded for print, and nothing worse.
+    spread = np.sqrt(np.abs(matrix.diagonal()))
+    spread[spread == 0] = 1e-6 * (spread.max() or 1.0)
+    correlation = matrix / np.outer(spread, spread)
+    if len(uneven := np.argwhere(np.abs(correlation - correlation.T) > 1e-3)):
+        i, j = uneven[0]
+        raise WamError(
+            f"{table.source}: the covariance of '{names[i]}' and '{names[j]}' is {matrix[i, j]:g} one way"
+            f" and {matrix[j, i]:g} the other. It must be symmetric."
+        )
+    eigenvalues = np.linalg.eigvalsh((correlation + correlation.T) / 2)
+    if eigenvalues[0] < -1e-4 * abs(eigenvalues[-1]):
+        raise WamError(
+            f"{table.source}: this is not a covariance (it is not positive semidefinite): some mix of sites"
+            " would have a negative variance. Check its figures, or give a history in its place."
+        )
+    repair = -eigenvalues[0] if eigenvalues[0] < -1e-12 * eigenvalues[-1] else 0.0
+    symmetric: Floats = (matrix + matrix.T) / 2 + np.diag(repair * spread**2)
+    return symmetric

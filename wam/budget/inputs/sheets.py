@@ -1,0 +1,135 @@
+"""Which table of a workbook is the history, and which kind of rules each of the others holds."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from wam.budget.inputs import words
+from wam.budget.inputs.words import SHEETS, SITE_COLUMNS
+from wam.errors import WamError, listing
+from wam.files import PathLike, existing_file
+from wam.tables import Table, read_table
+from wam.tables.reading import WORKBOOK_SUFFIXES
+from wam.tables.workbook import sheet_heads
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Source: TypeAlias = "PathLike | pd.DataFrame"
+Kind = Literal["settings", "years", "limits", "alternatives", "prerequisites", "sites"]
+Head = list[list[str]]
+
+_BOUNDS = {"minimum", "maximum", "min share", "max share", "min sites", "max sites"}
+
+
+def history_and_rules(source: Source, notes: list[str]) -> tuple[Table, list[tuple[Kind, Table]]]:
+    heads = _heads(source)
+    if len(heads) < 2:
+        return read_table(source, is_header=_heads_history), []
+    named = {title: SHEETS.get(title) for title in heads if not title.startswith(("#", "_"))}
+    candidates = [title for title in named if named[title] == "History"]
+    candidates = candidates or [
+        title
+        for title in named
+        if named[title] != "Notes" and len(heads[title]) > 1 and any(map(_heads_history, heads[title]))
+    ]
+    candidates = candidates or [t for t in named if named[t] in (None, "Sites") and len(heads[t]) > 1]
+    if len(candidates) != 1:
+        found = f"{listing(candidates)} could each be" if candidates else "no sheet seems to be"
+        raise WamError(f"{source}: {found} the history. Name one sheet 'History'.")
+    del heads[candidates[0]]
+    history = read_table(source, sheet=candidates[0], is_header=_heads_history)
+    return history, _rule_sheets(source, heads, notes)
+
+
+def rule_tables(source: Source, notes: list[str]) -> list[tuple[Kind, Table]]:
+    """The tables of a file that holds only rules. A lone table is known by its header."""
+    heads = _heads(source)
+    if len(heads) < 2:
+        return [_rule_table(source, next(iter(heads), None))]
+    if not (tables := _rule_sheets(source, heads, notes)):
+        raise WamError(
+            f"{source}: no sheet holds rules. Name them as these are: {listing(SHEETS.meanings[1:-1])}."
+        )
+    return tables
+
+
+def _heads(source: Source) -> dict[str, Head]:
+    if (
+        isinstance(source, str | os.PathLike)
+        and (path := existing_file(source)).suffix.lower() in WORKBOOK_SUFFIXES
+    ):
+        return {title: head for title, head in sheet_heads(path).items() if head}
+    return {}
+
+
+def _rule_sheets(source: Source, heads: dict[str, Head], notes: list[str]) -> list[tuple[Kind, Table]]:
+    tables = []
+    for title, head in heads.items():
+        meaning = SHEETS.get(title)
+        if meaning == "Notes" or title.startswith(("#", "_")):
+            continue
+        if meaning not in (None, "History"):
+            last = head[-1]
+            only_header = _kind(last) and not words.SETTINGS.get(next(filter(None, last)))
+            if not (only_header and not any(map(_kind, head[:-1]))):
+                tables.append(_rule_table(source, title))
+        elif meaning is None and (SHEETS.nearest(title) not in (None, "Notes") or any(map(_kind, head))):
+            raise WamError(
+                f"{source}: sheet '{title}' looks like rules, but is not named as rules are. {SHEETS.hint(title)}"
+                " To leave a sheet out, start its name with #."
+            )
+        else:
+            notes.append(f"Left out the sheet '{title}'.")
+    return tables
+
+
+def _rule_table(source: Source, title: str | None) -> tuple[Kind, Table]:
+    table = read_table(source, sheet=title, is_header=lambda texts: _kind(texts) is not None)
+    kind, meaning = _kind(table.columns), SHEETS.get(title or "")
+    if meaning == "Alternatives" and kind != "sites":
+        return "alternatives", table
+    if kind is None and any(SITE_COLUMNS.get(header) == "site" for header in table.columns):
+        kind = "sites"
+    if kind is None:
+        raise WamError(
+            f"{table.source}: the header ({listing(table.columns)}) is not one of rules. Use 'site' with columns"
+            " such as 'mandatory' or 'needs'; 'group' with 'minimum' or 'maximum'; 'year' with 'total'; or"
+            " 'setting' with 'value'."
+        )
+    return kind, table
+
+
+def _heads_history(texts: Sequence[str]) -> bool:
+    if "site" not in SITE_COLUMNS.found_in(texts):
+        return False
+    dated = sum(bool(words.DATE_PART.search(text)) for text in texts)
+    return dated > 2 or "mean" in map(words.plain, texts) or "period" in words.LONG_COLUMNS.found_in(texts)
+
+
+def _kind(texts: Sequence[str]) -> Kind | None:
+    """The kind of rules that has this header."""
+    filled = [text for text in texts if text]
+    if len(filled) < 2 or filled[0].startswith("#"):
+        return None
+    of_sites, of_limits = SITE_COLUMNS.found_in(filled), words.LIMIT_COLUMNS.found_in(filled)
+    of_years = words.YEAR_COLUMNS.found_in(filled)
+    rules = of_sites & words.SITE_RULES.keys()
+    if {"setting", "value"} <= words.SETTING_COLUMNS.found_in(filled):
+        return "settings"
+    if "site" in of_sites and rules:
+        return "prerequisites" if rules <= {"needs", "alternative to"} else "sites"
+    if "year" in of_years and of_years & {"total", "crew hours"}:
+        return "years"
+    if words.SETTINGS.get(filled[0]) and not of_limits & {"group"} and not of_sites & {"region", "class"}:
+        return "settings"
+    if of_limits & _BOUNDS:
+        return "limits"
+    numbered = all(
+        re.fullmatch(r"(site|project|option|alternative) ?\w", words.plain(t)) for t in filled[-2:]
+    )
+    grouped = "site" in of_sites and any(words.plain(text) in ("group", "set") for text in filled)
+    return "alternatives" if numbered or grouped else None
