@@ -52,7 +52,7 @@ class _Wording:
             if not margins.funded[site] and forced[site].accuracy != "impossible"
         )
         self.nearest_miss = next(
-            (site for site in waiting if self.sites.names[site] not in self.holding), margins.last_in
+            (site for site in waiting if self.sites.names[site] not in self.holding), None
         )
 
     def why(self, site: int, forced: Forced) -> tuple[Cause, str]:
@@ -100,15 +100,22 @@ class _Wording:
             return "displaced", f"it needs at least {least}, which does more good elsewhere"
         return "displaced", "the rules leave better uses for the money"
 
-    def _beside(self, site: int, rival: int) -> tuple[float, float, str]:
-        """What a unit of money gains and risks at the site rather than at its rival, and the first in words."""
+    def _beside(self, site: int, rival: int | None) -> tuple[float, float, str]:
+        """What money gains and risks at the site rather than at its rival, or else the plan; and the gain in words."""
         margins = self.margins
-        gain, risk = (float(figure[site] - figure[rival]) for figure in (margins.gain, margins.pull))
-        mean, other = _apart(float(self.sites.mean[site]), float(self.sites.mean[rival]))
+        if rival is None:
+            their_gain, their_pull = (
+                float(np.average(figure, weights=margins.shares)) for figure in (margins.gain, margins.pull)
+            )
+            whose = "the whole plan"
+        else:
+            their_gain, their_pull = float(margins.gain[rival]), float(margins.pull[rival])
+            whose = f"{self.sites.names[rival]}, {'which is funded' if margins.funded[rival] else 'the nearest miss'}"
+        gain = float(margins.gain[site]) - their_gain
+        mean, other = _apart(float(self.sites.mean[site]), self.sites.sign * their_gain)
         verdict = "better than" if gain > 0 else "worse than" if gain < 0 else "the same as"
-        role = "which is funded" if margins.funded[rival] else "the nearest miss"
-        words = f"its expected {self.figure}, {mean}, is {verdict} the {other} of {self.sites.names[rival]}, {role}"
-        return gain, risk, words
+        words = f"its expected {self.figure}, {mean}, is {verdict} the {other} of {whose}"
+        return gain, float(margins.pull[site]) - their_pull, words
 
     def history(self, site: int) -> str:
         periods = len(self.sites.periods)
