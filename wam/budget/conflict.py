@@ -41,7 +41,8 @@ def irreducible_conflict(rules: Rules, names: Sequence[str], solver: Solver) -> 
     core = _needed([], items, lambda kept: can_hold(terms_of(kept)))
     labels = [item.label if isinstance(item, Rule) else rules.label(item) for item in core]
     # Those rules were tried within the totals. Whether the totals are part of the conflict is tried last.
-    asked = [rule.money if isinstance(rule, SiteRule) else rule.amount for rule in core if isinstance(rule, SiteRule | GroupLimit)]  # fmt: skip
+    asked = [rule.money for rule in core if isinstance(rule, SiteRule)]
+    asked += [rule.amount for rule in core if isinstance(rule, GroupLimit)]
     ceiling = len(core) + len(names) * rules.min_share + 1 + 100 * sum(asked) / (sum(rules.totals) or 100)
     lifted = terms_of(core, ceiling)
     lifted = replace(lifted, totals=np.full(len(lifted.totals), len(names) * ceiling * lifted.whole))

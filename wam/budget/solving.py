@@ -98,9 +98,10 @@ class Solver:
         if terms.only_bounds and not (by_machine and terms.most <= _FEW_SITES and _has_choice(terms)):
             optimum = relaxed(problem, goal, give_up_at=2 * terms.most + 50)
             convex = optimum and Solution(optimum.shares)
-        elif not terms.only_bounds and len(terms.totals) == 1 and not terms.has_projects:
-            if len(problem) <= _DENSE_SITES:
-                convex = ruled_shares(problem, goal, np.flatnonzero(terms.upper), relax=True)
+        elif (
+            terms.rows and len(terms.totals) == 1 and not terms.has_projects and len(problem) <= _DENSE_SITES
+        ):
+            convex = ruled_shares(problem, goal, np.flatnonzero(terms.upper), relax=True)
         if convex and problem.allows(convex.shares):
             return convex._replace(bound=math.inf)  # The rules leave nothing to choose.
         if not by_machine:

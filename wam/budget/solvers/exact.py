@@ -24,6 +24,8 @@ PROOF = 1e-6
 _TANGENTS = (0.5, 1.0, 2.0)
 """The shares, as multiples of an equal split, at which a perspective term has a cut from the start."""
 _DENSE_SLOTS = 300
+_RISK_SIZE = 10
+"""SCIP's tolerances are absolute. A smaller risk term is lost in them, and a larger one stalls the proof."""
 
 
 class Program:
@@ -74,16 +76,18 @@ class Program:
         model, problem = self.model, self.problem
         funded = min(max(problem.terms.most, 1), 30)
         risk = problem.covariance.variance(problem.discounted(known)) / 2 if known else 0.5 / funded
-        # SCIP's tolerances are absolute, so the risk term is scaled to be large beside them.
-        scale = 100 / max(min(risk, 0.5 / funded), 1e-6, 1e-5 * goal.k * np.abs(self.gain).max())
+        scale = _RISK_SIZE / max(min(risk, 0.5 / funded), 1e-6, 1e-5 * goal.k * np.abs(self.gain).max())
         model.setObjective(
             self._risk(scale / 2, 1 / funded) - weighted(scale * goal.k * self.gain, self.shares)
         )
         if goal.floor > -math.inf:
             model.addCons(weighted(self.gain, self.shares) >= goal.floor)
-        model.setParams(SETTINGS | {"limits/absgap": 100 * PROOF})
-        if FAST:
-            model.setHeuristics(SCIP_PARAMSETTING.FAST)
+        model.setParams({"nlp/disable": True, "limits/absgap": _RISK_SIZE * PROOF})
+        # Measured: these take most of SCIP's time here, and the perspective terms leave them little to find.
+        model.setHeuristics(SCIP_PARAMSETTING.FAST)
+        model.setParams({"presolving/maxrestarts": 0, "separating/aggregation/freq": -1})
+        if problem.terms.only_bounds:
+            model.setParam("separating/gomory/freq", -1)
         to_beat = problem.energy(problem.discounted(known), goal) if known else math.inf
         if known:
             model.setObjlimit(scale * to_beat)
@@ -115,7 +119,8 @@ class Program:
                 parts.append(weight * most**2 * choice)
                 continue
             parts.append(part := model.addVar())
-            model.addCons(weight * share * share <= (part * choice if CONE else part))
+            # SCIP sees that the share is 0 without the choice, and adds further perspective cuts itself.
+            model.addCons(weight * share * share <= part)
             for at in sorted({min(max(multiple * typical, least), most) for multiple in _TANGENTS}):
                 model.addCons(weight * at * (2 * share - at * choice) <= part)
         return quicksum(parts)
@@ -157,11 +162,6 @@ class Program:
             chosen, signs = chosen[used[over.argmax()] > 0], np.zeros(len(self.choices))
         signs[chosen] = 1
         self.model.addCons(weighted(signs, self.choices) <= len(chosen) - 1)
-
-
-SETTINGS = {"nlp/disable": True}
-CONE = False
-FAST = False
 
 
 def _factor_form(covariance: Covariance) -> tuple[Floats, Floats]:
