@@ -61,7 +61,7 @@ def test_a_rule_that_decides_is_named():
         Prerequisite("f", "a"),
     )
     _, _, why = explained(given([9, 1, 8, 7, 1, 9], [1] * 6), Rules(min_share=0.05, stated=stated), Aim(1))
-    assert [why[site].cause for site in "abcdef"] == ["rule", "rule", "return", "rule", "rule", "rule"]
+    assert [why[site].cause for site in "abcdef"] == ["rule", "rule", "return", "return", "rule", "rule"]
     words = {
         "a": "barred (row 2)",
         "b": "mandatory",

@@ -9,7 +9,7 @@ from wam.arrays import Floats
 from wam.budget.explaining.margins import Margins
 from wam.budget.explanation import Comparison
 from wam.budget.risk import RiskModel
-from wam.errors import listing
+from wam.errors import WamError, listing
 
 _ROUNDING = 1e-12
 
@@ -41,9 +41,13 @@ def with_total(margins: Margins, risks: RiskModel, scale: float) -> Comparison:
     """The same aim and rules, with `scale` times the money."""
     label = f"{abs(scale - 1):.0%} {'more' if scale > 1 else 'less'} money"
     planner, plan = margins.planner.with_total(scale), margins.plan
-    other = planner.solve(plan.goal, start=plan, quick=True)
+    broken: tuple[str, ...] = ()
+    try:
+        if (other := planner.solve(plan.goal, start=plan, quick=True)) is None:
+            broken = planner.conflict() or ((plan.label,) if plan.min_return is not None else ())
+    except WamError:  # SCIP ran out of time.
+        other = None
     if other is None:
-        broken = planner.conflict() or ((plan.label,) if plan.min_return is not None else ())
         why = (
             f"these cannot all hold: {'; '.join(broken)}" if broken else "none was found with a short search"
         )

@@ -1,12 +1,14 @@
 """How often each site is picked when the history is resampled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 
 from wam.arrays import Floats
 from wam.budget.plan import Aim, Plan
 from wam.budget.planner import Planner
+from wam.errors import WamError
 
 
 def pick_frequencies(
@@ -28,13 +30,18 @@ def pick_frequencies(
             if known[:, np.unique(drawn)].sum(axis=1).max() > 1:
                 break
         other = sites.with_history(sites.history[:, drawn])
-        again = planner.with_moments(other.mean, other.covariance)
-        shares = again.shares(plan.goal, start=plan, quick=True)
-        if shares is None and plan.min_return is not None:
-            # These figures put the floor out of reach. The nearest plan to it is the richest.
-            richest = 1e6 * float(other.covariance.diagonal.mean() / (np.ptp(other.mean) or 1.0))
-            shares = again.shares(Aim(richest), start=plan, quick=True)
-        if shares is not None:
-            picks.append(shares > 0)
+        with suppress(WamError):  # SCIP ran out of time, so this draw is not counted.
+            if (shares := _replanned(planner.with_moments(other.mean, other.covariance), plan)) is not None:
+                picks.append(shares > 0)
         step()
     return (np.mean(picks, axis=0) if picks else None), len(picks)
+
+
+def _replanned(planner: Planner, plan: Plan) -> Floats | None:
+    shares = planner.shares(plan.goal, start=plan, quick=True)
+    if shares is None and plan.min_return is not None:
+        # These figures put the floor out of reach. The nearest plan to it is the richest.
+        sites = planner.sites
+        richest = 1e6 * float(sites.covariance.diagonal.mean() / (np.ptp(sites.mean) or 1.0))
+        return planner.shares(Aim(richest), start=plan, quick=True)
+    return shares

@@ -1,6 +1,7 @@
 """What it would cost to force each site the other way: solved for the closest calls, and bounded for the rest."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ import numpy as np
 from wam.budget.explaining.margins import Margins
 from wam.budget.explanation import Accuracy
 from wam.budget.rules import SiteRule
+from wam.errors import WamError
 
 _MOST_NAMED = 3
 _MOST_CHECKED = 100_000
@@ -39,8 +41,9 @@ def force_each(margins: Margins, solves: int, conflicts: int, step: Callable[[],
     turns = [turn for side in (inside, outside) for turn in enumerate(s for s in side if s not in found)]
     for place, (_, site) in enumerate(sorted(turns)):
         if place < solves:
-            found[site] = _solved(margins, site, seek_conflict=conflicts > 0)
-            conflicts -= found[site].accuracy == "impossible"
+            with suppress(WamError):  # SCIP ran out of time, so the site gets a bound like the rest.
+                found[site] = _solved(margins, site, seek_conflict=conflicts > 0)
+                conflicts -= found[site].accuracy == "impossible"
             step()
     rest = [site for _, site in sorted(turns) if site not in found]
     rules = margins.planner.rules
@@ -49,7 +52,7 @@ def force_each(margins: Margins, solves: int, conflicts: int, step: Callable[[],
     whole_spend = not (rules.years or margins.ruled("cost") or margins.plan.unspent)
     for place, site in enumerate(rest):
         possible = not rules.years and np.isfinite(margins.moves.cost[site])
-        if possible and (not tied or (place * len(names) < _MOST_CHECKED and not broken_by(margins, site))):
+        if possible and (not tied or (place * len(names) < _MOST_CHECKED and not _broken_by(margins, site))):
             found[site] = _transferred(margins, site)
         elif whole_spend and margins.least_costs[site] > 0:
             found[site] = Forced("at least", float(margins.least_costs[site]))
@@ -58,7 +61,7 @@ def force_each(margins: Margins, solves: int, conflicts: int, step: Callable[[],
     return [found[site] for site in range(len(names))]
 
 
-def broken_by(margins: Margins, site: int) -> tuple[str, ...]:
+def _broken_by(margins: Margins, site: int) -> tuple[str, ...]:
     """The rules that the site's cheapest transfer would break."""
     shares, moves = margins.spent.copy(), margins.moves
     shares[site] += moves.amount[site]
@@ -79,10 +82,13 @@ def _solved(margins: Margins, site: int, seek_conflict: bool) -> Forced:
     change = shares - margins.shares
     opposite = change if leaving else -change
     moved = np.argsort(-opposite, kind="stable")[:_MOST_NAMED]
+    cost = margins.objective(shares) - margins.objective(margins.shares)
+    # The plan is in whole cents and the forced one is not, which blurs the last digits.
+    return_change = float((sites.mean * change).sum())
     return Forced(
         "solved",
-        margins.objective(shares) - margins.objective(margins.shares),
-        float((sites.mean * change).sum()),
+        cost if cost < -1e-4 * plan.variance else max(cost, 0.0),
+        return_change if abs(return_change) > 1e-7 * abs(plan.expected_return) else 0.0,
         sites.covariance.variance(shares) - plan.variance,
         tuple(sites.names[other] for other in moved if opposite[other] > 0.05 * abs(change[site])),
     )

@@ -86,14 +86,15 @@ class _Wording:
         whole = margins.lower[site] == margins.upper[site]
         if risk >= margins.worth * gain or (whole and gain < 0 < margins.worth):
             if -margins.worth * gain >= risk or risk <= 0:
-                return "return", words
+                return "return", words + (f"; besides, {holding.label}" if holding else "")
             return "risk", "it adds too much risk" + (f", though {words}" if gain > 0 else "")
         if holding:
             return "rule", f"it would improve the plan, but {holding.label}"
         if self.full:
+            blame = words if gain < 0 else "it adds more risk"
             return (
                 "displaced",
-                f"{self.rules.label('max_sites')}, and it would displace a site that does more good",
+                f"{self.rules.label('max_sites')}, and it would displace a site that does more good, as {blame}",
             )
         if margins.has_minimum[site]:
             least = self._amount(margins.lower[site])
@@ -143,6 +144,8 @@ class _Wording:
         )
         bound = "" if forced.accuracy == "solved" else f"{forced.accuracy} "
         text = f"{act} would cost {bound}{measure if forced.cost > 0 else 'nothing'}"
+        if forced.cost < 0:
+            text = f"{act} gave a better figure"
         if forced.return_change is not None and forced.variance_change is not None:
             text += f" ({self.figure} {forced.return_change:+.3g}, variance {forced.variance_change:+.3g})"
         if forced.displaces:

@@ -1,6 +1,8 @@
 """Everything that is said in defence of one plan, within a bounded effort."""
 
 from collections import Counter
+from copy import copy
+from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -16,10 +18,11 @@ from wam.budget.risk import RiskModel
 from wam.progress import Progress, silent
 
 MONEY_CHANGE = 0.1
+_SCIP_SECONDS = 1.0
 
 
 class Effort(NamedTuple):
-    """Counts and not seconds, so that the result is the same on any computer."""
+    """How many solves go to forcing and to resampling, and how many conflicts are traced."""
 
     solves: int
     resamples: int
@@ -30,7 +33,7 @@ class Effort(NamedTuple):
         sites = len(planner.sites.names)
         if planner.by_machine:
             return cls(max(250_000 // sites, 12), min(max(100_000 // sites, 20), 100), 10)
-        return cls(min(max(1_000 // sites, 2), 30), min(max(400 // sites, 5), 20), 3)
+        return cls(min(max(1_000 // sites, 2), 20), min(max(400 // sites, 5), 10), 3)
 
 
 def explain(
@@ -51,6 +54,10 @@ def explain(
         progress("Explaining the plan", next(done), steps)
 
     step()
+    planner = copy(planner)  # It keeps what it has worked out about the rules.
+    planner.solver = replace(
+        planner.solver, prove=False, time_limit=min(planner.solver.time_limit, _SCIP_SECONDS)
+    )
     margins = Margins(planner, plan)
     forced = force_each(margins, effort.solves, effort.conflicts, step)
     picked, resamples = pick_frequencies(planner, plan, effort.resamples, step)
@@ -77,13 +84,18 @@ def _notes(planner: Planner, forced: list[Forced], resamples: int) -> tuple[str,
     kinds = Counter(outcome.accuracy for outcome in forced)
     if not planner.by_machine:
         notes.append(
-            "These rules need the exact solver, so the effort was bounded: each figure comes from a short search"
-            " that is not proved the best."
+            "The exact solver is slow, so the effort was bounded: each cost, resample and other total comes from"
+            f" a search of at most {planner.solver.time_limit:g} s. One that is cut short may differ between runs."
         )
     if bounded := kinds["at most"] + kinds["at least"]:
         notes.append(
             f"The cost of forcing was solved for {kinds['solved']:,} sites, the largest shares and the nearest"
             f" misses. For {bounded:,} others it is a bound, marked 'at most' or 'at least'."
+        )
+    if better := sum((outcome.cost or 0) < 0 for outcome in forced):
+        notes.append(
+            f"Forcing {better:,} of the sites gave a better figure: either that plan spends less, or this one is"
+            " not the best. Check it with --prove."
         )
     if kinds["unknown"]:
         notes.append(
