@@ -42,7 +42,7 @@ def texts(inputs):
     "text",
     [
         'site,2021,2022,2023,Total\nA,"$1,200.50",(300),5%,9\nB,,2,3,5\nC,4,9,6,19\nTotal,see,note,1,1\n',
-        "Site;FY2023;FY2021;FY 2022 (est.)\nC;6;4;9\nB;3;-;2\nA;0,05;1.200,50 €;-300\n".replace("FY ", "FY"),
+        "Site;FY2023;FY2021;FY 2022 (est.)\nC;6;4;9\nB;3;-;2\nA;0,05;1.200,50 €;-300\n",
         "Year,Site,Value\n2022,A,-300\n2021,A,1200.5\n2023,a,0.05\n2022,B,2\n2023,B,3\n2021,C,4\n2022,C,9\n2023,C,6\n"
         "Total,C,19\n",
     ],
@@ -111,6 +111,7 @@ def test_settings_years_limits_and_crew_hours(read):
         (with_column("Outlay 2024", 1, 2, 3), "is not headed like the period '2021'"),
         (with_column("Mandatory", "maybe", None, None), "row 2, column 'Mandatory': 'maybe' is neither"),
         (with_column("Maximum", "20%", None, None), "looks like a share"),
+        (with_column("Maximum", "#N/A", None, None), "is not a number"),
         (with_column("Maximum", 0.2, None, None), "looks like a share"),
         (with_column("Cost ($000)", 2, None, None), "Give all money in one unit"),
         (with_column("Needs", "D", None, None), "row 2, column 'Needs': 'D' is not a site"),
@@ -155,6 +156,8 @@ def test_a_long_table_gives_each_figure_and_rule_once(read):
         read("site,year,value\nA,1,1\nA,2,2\nA,2,4\n")
     with pytest.raises(WamError, match="'A' has '6' here and '5' at line 2"):
         read("site,year,value,maximum\nA,1,1,5\nA,2,2,\nA,3,4,6\n")
+    with pytest.raises(WamError, match="look like one site"):
+        read("site,year,value\nSt A,1,1\nSt A,2,2\nSt. A,3,4\n")
 
 
 def test_too_many_sites_are_refused_before_any_figure_is_read(read):

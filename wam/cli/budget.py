@@ -174,7 +174,7 @@ def _print_reasons(result: "Budget") -> None:
             f"{site}{'' if picked is None else f' (picked {picked:.0%})'}: {why}"
             for site, _, why, picked in reasons_sheet(result, at, brief=True).rows
         ]
-        lines += [f"{other.label}: {other.sentence}" for other in explanation.comparisons]
+        lines += [other.sentence for other in explanation.comparisons]
         say(f"\nReasons and comparisons for {plan.label}.\n")
         for line in (*lines, *explanation.notes):
             say(textwrap.fill(line, _WIDTH, subsequent_indent="    "))

@@ -114,7 +114,7 @@ def _cautions(budget: Budget) -> list[str]:
     found = []
     for plan, explanation in zip(budget.plans, budget.explain(), strict=True):
         lead = f"{plan.label}: " if len(budget.plans) > 1 else ""
-        if plan.money is not None and plan.unspent is not None:
+        if plan.money is not None and plan.unspent:
             spent = f"{sum(plan.money.values()):,.2f} {budget.currency}".strip()
             found.append(
                 f"{lead}It spends {spent} on {len(plan.funded)} sites, and leaves {plan.unspent:,.2f}."

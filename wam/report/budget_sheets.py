@@ -70,7 +70,7 @@ def plan_sheet(budget: Budget) -> Sheet:
     years = [year for year, _ in rules.years]
     funded = sorted({s for p in plans for s in p.funded}, key=lambda s: (-sum(p.shares[s] for p in plans), s))
     totals = [Decimal(cents).scaleb(-2) for cents in rules.totals]
-    labels = [*funded, "Total", *(["Unspent", "Budget"] if totals else [])]
+    labels = [*funded, "Total", *(["Unspent", "Budget"] if any(plan.unspent for plan in plans) else [])]
     columns: dict[Column, Sequence[Value]] = {Column("Site"): labels}
     if weights := budget.weights:
         columns[Column("Weight", "figure")] = [weights.get(site) for site in labels]
@@ -85,12 +85,13 @@ def plan_sheet(budget: Budget) -> Sheet:
                 own = [money[s] if year in (None, (plan.years or {}).get(s)) else Decimal() for s in funded]
                 spent = sum(own, Decimal())
                 header = year or ("All years" if years else "Money")
-                columns[_money(budget, lead + header)] = [
+                amounts = [
                     *(m or None for m in own),
                     spent,
                     total - spent,
                     total,
                 ]
+                columns[_money(budget, lead + header)] = amounts[: len(labels)]
         used = math.fsum(plan.shares.values())
         shares = [*(plan.shares[site] or None for site in funded), used, max(0.0, 1 - used), 1.0]
         columns[Column(f"{lead}Share" if totals or not lead else plan.label, "share")] = shares[: len(labels)]
@@ -131,7 +132,7 @@ def reasons_sheet(budget: Budget, at: int, brief: bool = False) -> Sheet:
         Column("Site"),
         Column("Funded"),
         Column("Why", "prose"),
-        Column("Picked when resampled", "share"),
+        Column("Picked when resampled", "rate"),
     ]
     columns += [Column("Cost of forcing", "figure"), Column("That cost is")]
     rows = [(r.site, "yes" if r.funded else "no", r.sentence, r.picked, r.cost, r.accuracy) for r in reasons]
@@ -154,7 +155,7 @@ def firmness_sheet(budget: Budget) -> Sheet:
     for plan, explanation in zip(budget.plans, explanations, strict=True):
         lead = f"{plan.label}: " if len(budget.plans) > 1 else ""
         columns[Column(f"{lead}Funded", "plain")] = ["yes" if r.funded else "no" for r in explanation.reasons]
-        columns[Column(f"{lead}Picked", "share")] = [reason.picked for reason in explanation.reasons]
+        columns[Column(f"{lead}Picked", "rate")] = [reason.picked for reason in explanation.reasons]
     resamples = explanations[0].resamples
     caption = "Each site's estimates" + (
         f", and how often it is picked in {resamples} resampled histories." if resamples else "."

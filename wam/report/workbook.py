@@ -1,5 +1,6 @@
 """Tables of typed cells, written as an Excel workbook or formatted for a page."""
 
+import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,11 +10,18 @@ from typing import Any, Literal, NamedTuple
 from wam.files import PathLike, whole_file
 from wam.report.page import Table
 
-Kind = Literal["text", "prose", "money", "share", "figure", "count", "plain"]
+Kind = Literal["text", "prose", "money", "share", "rate", "figure", "count", "plain"]
 Value = str | float | Decimal | None
 
-_TEXT_FORMATS = {"money": ",.2f", "share": ".2%", "figure": ",.5g", "count": ",.0f", "plain": ",.10g"}
-_NUMBER_FORMATS = {"money": "#,##0.00", "share": "0.00%", "count": "#,##0"}
+_TEXT_FORMATS = {
+    "money": ",.2f",
+    "share": ".2%",
+    "rate": ".0%",
+    "figure": ",.5g",
+    "count": ",.0f",
+    "plain": ",.10g",
+}
+_NUMBER_FORMATS = {"money": "#,##0.00", "share": "0.00%", "rate": "0%", "count": "#,##0"}
 _WIDEST = {"text": 40, "prose": 80}
 _LINE_POINTS = 15
 
@@ -52,8 +60,6 @@ def _shown(value: Value, kind: Kind) -> str:
 
 def write_workbook(path: PathLike, sheets: Sequence[Sheet]) -> None:
     """Text is only ever written as text, so no name can become a formula or a link."""
-    import io
-
     import xlsxwriter
 
     buffer = io.BytesIO()
@@ -87,7 +93,7 @@ def _write_sheet(book: Any, sheet: Sheet) -> None:
         # A header may wrap between its words, and needs room for the filter's button.
         width = max(min(longest + 2, _WIDEST.get(kind, 30)), min(len(header), 14) + 4)
         widths.append(width)
-        look = {
+        look: dict[str, object] = {
             "valign": "top",
             "align": "left" if kind in _WIDEST else "right",
             "text_wrap": kind in _WIDEST,

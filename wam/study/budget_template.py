@@ -20,7 +20,7 @@ _RULE_COLUMNS = (
     Column("Failure rate (per year)", "plain"),
     Column("Repair time (h)", "plain"),
 )
-_ = None
+_: None = None
 _SITES: dict[str, tuple[Value, ...]] = {
     "Alder protection": ("North", "Protection", "yes", _, 60_000, 200_000, _, _, 2, 5, 0.02, 24),
     "Birch transformer, new": ("North", "Transformer", _, _, _, _, 320_000, 700, _, 6, 0.015, 760),
@@ -38,7 +38,7 @@ _GUIDE = (
     ("To plan", "wam budget budget.xlsx -o plan.xlsx -o plan.html"),
     ("History", "A row for each site or project, and a column for each of three or more years. A figure is the"
      " benefit, or the cost, for each unit of money spent. Leave an unknown year blank: it is never read as zero."),
-    ("Mandatory, Barred", "Write yes or x. A mandatory site is always funded, so give it a minimum too. A barred one never is."),
+    ("Mandatory, Barred", "Write yes or x. Give a mandatory site a minimum too. A barred site gets nothing."),
     ("Minimum, Maximum", "A site gets nothing, or a sum between these. Either may be blank."),
     ("Project cost", "The project is all or nothing: it gets exactly this, or no money."),
     ("Crew hours", "The hours that a funded project takes, or the hours for each 1000 spent on it. Years gives the"

@@ -45,7 +45,8 @@ def unknown_column(table: Table, column: int, words: Vocabulary) -> WamError:
 
 
 def is_empty(text: str) -> bool:
-    return is_blank(text) or text in ("-", "–", "—")
+    """#N/A is a look-up that failed, and to take it for a blank could drop a rule."""
+    return (is_blank(text) and not text.startswith("#")) or text in ("-", "–", "—")
 
 
 def flag(text: str, place: str) -> bool:
@@ -60,13 +61,15 @@ def figures(table: Table, column: int, rows: Sequence[int]) -> Floats:
         return table.numbers(column)[list(rows)]
     texts, columns = table.texts(column), list(table.cells)
     stored = own if isinstance(own := columns[column], list) else texts
-    kept = {row for row in rows if not is_empty(texts[row])}
+    kept = {row for row in rows if not (is_empty(texts[row]) or is_blank(texts[row]))}
     columns[column] = [cell if row in kept else "" for row, cell in enumerate(stored)]
     return replace(table, cells=columns).numbers(column)[list(rows)]
 
 
 def figure(table: Table, row: int, column: int) -> float:
-    return float(figures(table, column, [row])[0])
+    if math.isnan(value := float(figures(table, column, [row])[0])):
+        raise WamError(f"{table.place(row, column)}: this is not a number. Correct or clear it.")
+    return value
 
 
 def money(value: float, text: str, header: str, place: str, total: float | None = None) -> float:

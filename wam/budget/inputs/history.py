@@ -1,6 +1,7 @@
 """A history: wide, with a column for each period, or long, with a row for each site and period."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -176,7 +177,25 @@ def _long(
                     f" {table.place(first)}). Give each site one row for each period."
                 )
             history[at, position[key(labels[row])]] = next(figures)
+    _refuse_split_sites(table, rows, history)
     return make_roster(table, rows, {when, value}), tuple(periods), history
+
+
+def _refuse_split_sites(table: Table, rows: dict[str, list[int]], history: Floats) -> None:
+    """A name typed two ways would pass for two sites, each with the other's periods missing."""
+    names, known = list(rows), np.isfinite(history)
+    alike: dict[tuple[str, ...], int] = {}
+    for at, name in enumerate(names):
+        parts = tuple(re.findall(r"\d+|[^\W\d_]", unicodedata.normalize("NFKD", name).casefold()))
+        if (
+            (other := alike.setdefault(parts, at)) != at
+            and rows[name]
+            and not (known[at] & known[other]).any()
+        ):
+            raise WamError(
+                f"{table.place(rows[name][0])}: '{name}' and '{names[other]}' look like one site. Spell them"
+                " alike or, if they are two, name them more differently."
+            )
 
 
 def _sum_of_the_others(figures: Floats) -> int | None:

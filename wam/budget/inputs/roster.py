@@ -1,5 +1,6 @@
 """Which rows of a table belong to which site, and what its columns are for."""
 
+import math
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
@@ -48,6 +49,10 @@ class Roster:
         values = cells.figures(table, column, [row for _, row in filled]).tolist() if numeric else None
         first: dict[str, tuple[int, object]] = {}
         for at, (site, row) in enumerate(filled):
+            if values and math.isnan(values[at]):
+                raise WamError(
+                    f"{table.place(row, column)}: '{texts[row]}' is not a number. Correct or clear it."
+                )
             meant = values[at] if values else key(texts[row])
             earlier, before = first.setdefault(site, (row, meant))
             if earlier == row or repeats:

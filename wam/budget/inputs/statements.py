@@ -181,7 +181,8 @@ def read_alternatives(table: Table, names: Names) -> Iterator[Rule]:
         c for c, m in enumerate(meanings) if c != label and m != "notes" and table.columns[c][:1] != "#"
     ]
     if not listed and label is not None:
-        label, listed = None, [label]
+        listed.append(label)
+        label = None
     texts = [table.texts(column) for column in range(len(table.columns))]
     sets: dict[str | int, list[tuple[str, str]]] = defaultdict(list)
     for row in range(len(table)):
