@@ -1,0 +1,94 @@
+"""The page's Bokeh charts, empty. The browser makes copies of them and fills their named sources.
+
+No name from the stream ever reaches Bokeh, which would read TeX in a title and HTML in a tooltip.
+"""
+
+from typing import Any
+
+from bokeh.embed import json_item
+from bokeh.models import BasicTickFormatter, ColumnDataSource, DataRange1d, HoverTool, Range1d
+from bokeh.plotting import figure
+
+from wam.plot.style import BLUE, INK, VERMILION
+
+_SOFT_INK, _GRID = "#4A4A4A", "#E4E4E4"
+_TIME = ("time", "@time{0.00} s")
+
+
+def empty_charts() -> dict[str, Any]:
+    return {
+        "trace": json_item(_trace()),
+        "surprise": json_item(_surprise()),
+        "damping": json_item(_damping()),
+    }
+
+
+def _trace() -> figure:
+    chart = _chart(DataRange1d(range_padding=0.15))
+    samples = _source("samples", "time", "value", "predicted")
+    measured = chart.line("time", "value", source=samples, color=BLUE, line_width=2)
+    chart.line("time", "predicted", source=samples, color=VERMILION, line_width=1.5, line_dash=[4, 3])
+    _mark_alarms(chart)
+    tips = [_TIME, ("measured", "@value{%.6g}"), ("predicted", "@predicted{%.6g}")]
+    _hover(chart, measured, tips, formatters={"@value": "printf", "@predicted": "printf"}, mode="vline")
+    return chart
+
+
+def _surprise() -> figure:
+    chart = _chart(Range1d(0, 2))
+    line = chart.line("time", "value", source=_source("samples", "time", "value"), color=INK, line_width=1.2)
+    chart.hspan(y=[1], color=VERMILION, line_width=2, line_dash="dashed")
+    _mark_alarms(chart)
+    _hover(chart, line, [_TIME, ("error / threshold", "@value{0.00}")], mode="vline")
+    return chart
+
+
+def _damping() -> figure:
+    chart = _chart(Range1d(0, 20))
+    chart.hspan(
+        y="percent", source=_source("limit", "percent"), color=INK, line_width=1.5, line_dash="dashed"
+    )
+    readings = _source("readings", "time", "percent", "hertz", "colour", "marker")
+    points = chart.scatter("time", "percent", source=readings, color="colour", marker="marker", size=7)
+    _hover(chart, points, [_TIME, ("frequency", "@hertz{0.000} Hz"), ("damping", "@percent{0.0}%")])
+    return chart
+
+
+def _chart(y_range: DataRange1d | Range1d) -> figure:
+    chart = figure(
+        name="chart",
+        x_range=Range1d(0, 1),
+        y_range=y_range,
+        sizing_mode="stretch_both",
+        tools="",
+        toolbar_location=None,
+        outline_line_color=None,
+        min_border_left=62,
+        min_border_right=14,
+        min_border_top=6,
+    )
+    chart.axis.update(
+        major_label_text_font_size="12px",
+        major_label_text_color=_SOFT_INK,
+        axis_line_color=_SOFT_INK,
+        minor_tick_line_color=None,
+        major_tick_in=0,
+        major_tick_out=3,
+    )
+    chart.grid.update(grid_line_color=_GRID)
+    chart.xaxis.update(formatter=BasicTickFormatter(use_scientific=False))
+    chart.yaxis.update(formatter=BasicTickFormatter(power_limit_low=-6, power_limit_high=7))
+    chart.yaxis[0].ticker.desired_num_ticks = 3
+    return chart
+
+
+def _source(name: str, *columns: str) -> ColumnDataSource:
+    return ColumnDataSource({column: [] for column in columns}, name=name)
+
+
+def _mark_alarms(chart: figure) -> None:
+    chart.vspan(x="time", source=_source("alarms", "time"), color=INK, line_width=2, line_dash="dotted")
+
+
+def _hover(chart: figure, renderer: Any, tips: list[tuple[str, str]], **options: Any) -> None:
+    chart.add_tools(HoverTool(renderers=[renderer], tooltips=tips, **options))

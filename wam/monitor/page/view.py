@@ -1,0 +1,159 @@
+"""A snapshot as the page shows it: sentences, rows and thinned series, ready for JSON."""
+
+import base64
+import math
+from typing import Any
+
+import numpy as np
+
+from wam.arrays import Floats
+from wam.errors import listing
+from wam.monitor.snapshot import TRACE_SECONDS, Alarm, ModeReading, Snapshot
+from wam.plot.style import COLOURS, GREY
+
+MOST_POINTS = 1200
+_MARKERS = {
+    "circle": "●",
+    "square": "■",
+    "triangle": "▲",
+    "diamond": "◆",
+    "inverted_triangle": "▼",
+    "plus": "✚",
+}
+_SAME_MODE = 0.1
+"""An earlier reading belongs to a present mode if their frequencies differ by less than this fraction."""
+_KINDS = {"disturbance": "▲ Disturbance", "oscillation": "◆ Oscillation", "data": "■ Bad data"}
+_COUNTERS = {"bad_crcs": "Bad CRCs"}
+
+
+def view_of(snapshot: Snapshot) -> dict[str, Any]:
+    start = max(snapshot.time - TRACE_SECONDS, 0.0)
+    first_number = max(snapshot.alarm_count - len(snapshot.alarms), 0) + 1
+    alarms = [_alarm_row(number, alarm, start) for number, alarm in enumerate(snapshot.alarms, first_number)]
+    recent = [alarm for alarm in snapshot.alarms if alarm.time >= start]
+    modes = sorted(filter(_is_finite, snapshot.modes), key=lambda mode: mode.frequency_hz)
+    return {
+        "source": snapshot.source,
+        "state": snapshot.state,
+        "time": snapshot.time,
+        "frames": snapshot.health.get("frames", 0),
+        "window": [start, start + TRACE_SECONDS],
+        "calibration": snapshot.calibration,
+        "predictor": snapshot.predictor,
+        "stream": _stream_summary(snapshot),
+        "traces": [
+            {
+                "name": trace.name,
+                "unit": trace.unit,
+                "bad": trace.name in snapshot.bad_channels,
+                "samples": _series(snapshot.times, trace.measured, predicted=trace.predicted),
+                "alarms": [a.time for a in recent if a.kind != "data" or trace.name in a.channels],
+            }
+            for trace in snapshot.traces
+        ],
+        "surprise": {
+            "samples": _series(snapshot.times, snapshot.surprise),
+            "alarms": [alarm.time for alarm in recent if alarm.kind == "disturbance"],
+        },
+        "alarms": alarms[::-1],
+        "alarm_count": snapshot.alarm_count,
+        "modes": [_mode_row(index, mode, snapshot.damping_limit) for index, mode in enumerate(modes)],
+        "readings": _readings(snapshot.mode_history, modes),
+        "damping_limit": 100 * snapshot.damping_limit,
+        "health": [
+            {
+                "name": _COUNTERS.get(name, name.replace("_", " ").capitalize()),
+                "count": f"{count:,}",
+                "fault": bool(count) and name != "frames",
+            }
+            for name, count in snapshot.health.items()
+        ],
+        "bad_channels": listing(snapshot.bad_channels),
+    }
+
+
+def thinned(values: Floats) -> list[int]:
+    """The indices of about `MOST_POINTS` samples at most, which keep every peak and every gap."""
+    if len(values) <= MOST_POINTS:
+        return list(range(len(values)))
+    width = math.ceil(2 * len(values) / MOST_POINTS)
+    rows = np.pad(values, (0, -len(values) % width), mode="edge").reshape(-1, width)
+    gaps = np.isnan(rows)
+    lowest, highest = (
+        np.where(gaps, np.inf, rows).argmin(axis=1),
+        np.where(gaps, -np.inf, rows).argmax(axis=1),
+    )
+    first_gap = np.where(gaps.any(axis=1), gaps.argmax(axis=1), lowest)
+    return list(np.unique(np.stack([lowest, highest, first_gap]) + width * np.arange(len(rows))).tolist())
+
+
+def _series(times: Floats, values: Floats, **others: Floats) -> dict[str, str]:
+    """Columns as base64 doubles, since JSON has no NaN and is slow to write numbers."""
+    keep = thinned(values)
+    columns = {"time": times, "value": values, **others}
+    return {
+        name: base64.b64encode(np.asarray(column[keep], "<f8").tobytes()).decode()
+        for name, column in columns.items()
+    }
+
+
+def _stream_summary(snapshot: Snapshot) -> str:
+    if not snapshot.channels:
+        return ""
+    summary = (
+        f"{snapshot.channels:,} channel{'s' * (snapshot.channels != 1)} at {snapshot.rate_hz:.4g} frames/s"
+    )
+    shown = len(snapshot.traces)
+    return summary + (f", {shown} drawn" if 0 < shown < snapshot.channels else "")
+
+
+def _alarm_row(number: int, alarm: Alarm, recent_from: float) -> dict[str, Any]:
+    return {
+        "number": number,
+        "time": f"{alarm.time:,.1f} s",
+        "kind": alarm.kind,
+        "title": _KINDS[alarm.kind],
+        "message": alarm.message,
+        "recent": bool(alarm.time >= recent_from),
+    }
+
+
+def _is_finite(mode: ModeReading) -> bool:
+    return math.isfinite(mode.frequency_hz + mode.damping_ratio)
+
+
+def _look(index: int) -> tuple[str, str]:
+    return COLOURS[index % len(COLOURS)], list(_MARKERS)[index % len(_MARKERS)]
+
+
+def _mode_row(index: int, mode: ModeReading, limit: float) -> dict[str, Any]:
+    colour, marker = _look(index)
+    interval = mode.damping_interval
+    return {
+        "colour": colour,
+        "symbol": _MARKERS[marker],
+        "frequency": f"{mode.frequency_hz:.2f} Hz",
+        "damping": f"{mode.damping_ratio:.1%}",
+        "interval": f"{interval[0]:.1%} to {interval[1]:.1%}" if interval else "",
+        "low": bool(mode.damping_ratio < limit),
+        "strongest": mode.strongest,
+    }
+
+
+def _readings(history: tuple[ModeReading, ...], modes: list[ModeReading]) -> dict[str, list[Any]]:
+    """The course of the damping. Each reading looks like its present mode, or is a grey cross if that has gone."""
+
+    def look(reading: ModeReading) -> tuple[str, str]:
+        distances = [abs(mode.frequency_hz - reading.frequency_hz) for mode in modes]
+        nearest = min(distances, default=math.inf)
+        return _look(distances.index(nearest)) if nearest < _SAME_MODE * reading.frequency_hz else (GREY, "x")
+
+    readings = list(filter(_is_finite, history))
+    looks = [look(reading) for reading in readings]
+    return {
+        "time": [reading.time for reading in readings],
+        "percent": [100 * reading.damping_ratio for reading in readings],
+        "hertz": [reading.frequency_hz for reading in readings],
+        "colour": [colour for colour, _ in looks],
+        "marker": [marker for _, marker in looks],
+    }
