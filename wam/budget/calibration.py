@@ -22,7 +22,8 @@ class FactorModel(NamedTuple):
 
     def history(self, random: np.random.Generator, periods: int) -> Floats:
         common = np.einsum("if,ft->it", self.loadings, random.normal(size=(self.loadings.shape[1], periods)))
-        return self.mean[:, None] + common + self.own[:, None] * random.normal(size=common.shape)
+        history: Floats = self.mean[:, None] + common + self.own[:, None] * random.normal(size=common.shape)
+        return history
 
     def variance(self, shares: Floats) -> float:
         return float(
@@ -46,11 +47,11 @@ def random_factor_model(random: np.random.Generator, sites: int) -> FactorModel:
     may or may not grow with them, and riskier sites may return more.
     """
     own = np.exp(random.uniform(0.1, 0.5) * random.normal(size=sites))
-    columns = [random.normal(1, random.uniform(0.2, 0.7), sites)]
+    columns: list[Floats] = [random.normal(1, random.uniform(0.2, 0.7), sites)]
     for _ in range(random.integers(3)):
         regional = random.random() < 0.5
         column = random.random(sites) < 0.4 if regional else random.normal(size=sites)
-        columns.append(column * random.uniform(0.4, 1))
+        columns.append(column.astype(float) * random.uniform(0.4, 1))
     loadings = np.column_stack(columns) * own[:, None] ** random.integers(2)
     part = random.uniform(0.1, 0.7)
     loadings *= np.sqrt(part * sites / (loadings**2).sum())
@@ -81,7 +82,7 @@ def trial(
         for column, k in enumerate(ks):
             shares = planner.shares(Aim(k), quick=False)
             assert shares is not None
-            risk, own = risks.of(shares), sites.covariance.variance(shares)
-            figures[:, row, column] = model.variance(shares), own, risk.variance, risk.low, risk.high
+            risk, variance = risks.of(shares), sites.covariance.variance(shares)
+            figures[:, row, column] = model.variance(shares), variance, risk.variance, risk.low, risk.high
     true, own, reported, low, high = figures
     return Trial(true, own, reported, (low <= true) & (true <= high))

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from wam.arrays import Floats
+from wam.arrays import Bools, Floats
 from wam.budget.estimates import averages
 from wam.budget.explanation import Risk
 from wam.budget.sites import Sites
@@ -64,7 +64,7 @@ class _Posterior:
         self.sizes, self.loadings = np.concatenate(sizes), np.concatenate(loadings)
         self.unit = sampler.unit
         self.deviations = sampler.seen
-        self.complete = sampler.known.all(axis=1)
+        self.complete = sampler.counts == history.shape[1]
         self.luck = random.chisquare(history.shape[1] - 1, len(self.sizes))
 
     def variances(self, exposure: Floats) -> Floats:
@@ -135,7 +135,7 @@ class _Sampler:
 
     def _draw_factors(self, figures: Floats) -> None:
         loadings = self.loadings[:, self.varies]
-        spread = np.linalg.inv(loadings.mT @ loadings + np.eye(loadings.shape[2]))
+        spread = np.linalg.inv(loadings.mT @ loadings + np.eye(loadings.shape[2])).astype(float)
         pull = (figures * np.exp(-self.log_sizes)[..., None])[:, self.varies].mT @ loadings
         self.factors = _centred(self._normal(pull @ spread, spread), axis=1)
 
@@ -208,7 +208,7 @@ class _Sampler:
         freedom, scale = prior
         return (freedom * scale + misfit) / self.random.chisquare(freedom + self.varies.sum(), misfit.shape)
 
-    def _accepted(self, log_odds: Floats) -> np.typing.NDArray[np.bool_]:
+    def _accepted(self, log_odds: Floats) -> Bools:
         return log_odds > -self.random.standard_exponential(log_odds.shape)
 
 

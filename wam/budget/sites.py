@@ -79,7 +79,7 @@ class Sites:
     ) -> Sites:
         """From a names-by-periods array, NaN where a figure is missing. Rows and columns may be in any order."""
         rows = sorted(range(len(names)), key=lambda row: (names[row].casefold(), names[row]))
-        given = np.isfinite(history).any(axis=0)
+        given = np.isfinite(history).sum(axis=0) > 0
         columns = sorted(np.flatnonzero(given).tolist(), key=lambda column: periods[column].casefold())
         history = np.ascontiguousarray(history[rows][:, columns], np.float64)
         ordered = tuple(names[row] for row in rows)

@@ -10,9 +10,11 @@ import numpy as np
 from wam.arrays import Bools, Floats, Ints
 from wam.budget.plan import Plan
 from wam.budget.planner import Planner
-from wam.budget.rules import SiteRule
+from wam.budget.rules import GroupLimit, SiteRule
 
 _PARTNERS = 12
+_MOST_GROUP_WORK = 200_000
+"""Sites times the groups whose limits steer the choice of a transfer. It is checked against all afterwards."""
 _MOST_TOKEN = 0.05
 _ROUNDING = 1e-9
 
@@ -115,6 +117,14 @@ class Margins:
         keeps &= np.arange(len(x))[:, None] != partners
         if plan.min_return is not None:
             keeps &= amounts * gain >= self.sites.sign * (plan.min_return - plan.expected_return)
+        total = sum(self.planner.rules.totals) / 100
+        groups = [rule for rule in self.planner.rules.stated if isinstance(rule, GroupLimit)]
+        for rule in groups[: _MOST_GROUP_WORK // len(x)]:
+            if rule.measure != "count":
+                inside = np.isin(self.sites.names, rule.sites).astype(float)
+                excess = (x * inside).sum() + amounts * (inside[:, None] - inside[partners])
+                excess -= rule.amount / (total if rule.measure == "money" else 1.0)
+                keeps &= excess <= _ROUNDING if rule.side == "cap" else excess >= -_ROUNDING
         return keeps
 
     @cached_property
