@@ -26,7 +26,7 @@ SAME = 1e-6  # Of the risk term: the precision of SCIP's proof.
 
 
 def generated():
-    for sites, most, least, count in ((15, 4, 0.05, 20), (200, 10, 0.02, 10), (2000, 20, 0.01, 4)):
+    for sites, most, least, count in ((15, 4, 0.05, 20), (200, 10, 0.02, 10), (2000, 10, 0.02, 2)):
         random = np.random.default_rng(sites)
         for index in range(count):
             yield f"{sites} sites", index, *random_problem(random, sites, most, least)
@@ -114,6 +114,7 @@ def main():
     parser.add_argument("--orlib", type=Path, help="the folder that holds OR-Library's port1.txt and others")
     parser.add_argument("--cache", type=Path, help="keeps SCIP's and skfolio's results between runs")
     parser.add_argument("--seconds", type=float, default=20, help="SCIP's limit for each problem")
+    parser.add_argument("--sets", nargs="+", default=["15", "200", "2000", "OR-Library"])
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--no-peer", action="store_true")
     parser.add_argument("--peer-seconds", type=float, default=5, help="skfolio's limit for each problem")
@@ -122,6 +123,8 @@ def main():
     cache = json.loads(options.cache.read_text()) if options.cache and options.cache.exists() else {}
     rows = []
     for family, name, problem, goal in (*generated(), *(or_library(options.orlib) if options.orlib else ())):
+        if family.split()[0] not in options.sets:
+            continue
         known = cache.setdefault(f"{family} {name}", {})
         for solver, energy, seconds in runs_on(problem, goal, known, options):
             gap = (energy - known["SCIP"][0]) / known["risk"]

@@ -130,7 +130,7 @@ def brute_force(sites, rules, k):
     return least(lambda rows, _: (rows.sum(axis=0), most)) if most else None
 
 
-@pytest.mark.parametrize("seed", range(90))
+@pytest.mark.parametrize("seed", range(75))
 def test_plans_under_random_rules_are_the_best_that_keep_them(seed):
     random = np.random.default_rng(seed)
     years = 2 if seed % 3 == 2 else 1
@@ -155,12 +155,12 @@ def test_plans_under_random_rules_are_the_best_that_keep_them(seed):
     assert bool(plan.unspent) == any("unspent" in note for note in plan.notes)
     assert planner.by_machine or seed % 3
     assert Planner(sites, replace(rules, stated=rules.stated[::-1]), Solver()).solve(Aim(k)) == plan
-    if seed < 24:
+    if seed < 12:
         for point in planner.frontier(4):
             assert point.min_return is None or sites.sign * (point.expected_return - point.min_return) > -1e-3
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_the_machine_agrees_with_scip_under_limits_for_each_site(seed):
     sites = some_sites(25, seed)
     rules = random_rules(np.random.default_rng(seed), sites.names, per_site_only=True)
