@@ -46,9 +46,10 @@ class _Wording:
         self.holding = _holding_rules(margins)
         self.full = margins.funded.sum() == self.rules.max_sites
         self.index = {name: site for site, name in enumerate(self.sites.names)}
+        solved = [outcome.cost or 0.0 if outcome.accuracy == "solved" else np.inf for outcome in forced]
         waiting = (
             site
-            for site in np.argsort(margins.slope, kind="stable").tolist()
+            for site in np.lexsort((margins.slope, solved)).tolist()
             if not margins.funded[site] and forced[site].accuracy != "impossible"
         )
         self.nearest_miss = next(
@@ -61,16 +62,16 @@ class _Wording:
             what = "the rules require it" if margins.funded[site] else "the rules exclude it"
             return "rule", what + (f", since {'; '.join(forced.conflict)}" if forced.conflict else "")
         holding = self.holding.get(name)
-        return self._why_in(site, holding) if margins.funded[site] else self._why_out(site, holding, forced)
+        return (self._why_in if margins.funded[site] else self._why_out)(site, holding, forced)
 
-    def _why_in(self, site: int, holding: Rule | None) -> tuple[Cause, str]:
+    def _why_in(self, site: int, holding: Rule | None, forced: Forced) -> tuple[Cause, str]:
         margins = self.margins
         gain, risk, words = self._beside(site, self.nearest_miss)
         if holding and margins.slope[site] > 0:
             return "rule", f"it would get less on its merits, but {holding.label}"
         if gain > 0 and margins.worth > 0:
             return "return", words
-        if risk < 0 or not margins.worth:
+        if (-risk if forced.variance_change is None else forced.variance_change) > 0 or not margins.worth:
             return "risk", "it steadies the plan" + (f", though {words}" if gain < 0 else "")
         return "balance", "it is the best use that the rules leave for the money" + (
             f", though {words}" if gain < 0 else ""
