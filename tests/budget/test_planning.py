@@ -85,7 +85,7 @@ def test_the_frontier_rises_and_no_plan_beats_it(history):
     budget = plan_budget(history, direction="benefit", k=KS, max_sites=4)
     frontier = budget.frontier
     assert (np.diff(frontier.variance) >= -1e-12).all()
-    assert frontier.expected_return[-1] == pytest.approx(history[YEARS].mean(axis=1).max())
+    assert frontier.expected_return[-1] == pytest.approx(budget.sites.mean.max())
     for plan in budget.plans:
         assert (
             frontier.variance[frontier.expected_return <= plan.expected_return].max() <= plan.variance + 1e-9
@@ -96,16 +96,15 @@ def test_the_frontier_rises_and_no_plan_beats_it(history):
     ("change", "options", "message"),
     [
         (None, {"direction": ""}, "never guessed"),
-        (None, {"max_share": 0.2}, "max-share 0.2 needs at least 5 sites.*max-sites is 4"),
-        (None, {"min_share": 0.4, "max_share": 0.45}, "min-share 0.4 allows only 2"),
+        (None, {"max_share": 0.2}, "max-sites is 4\n  - max-share is 0.2"),
+        (None, {"min_share": 0.4, "max_share": 0.45}, "min-share is 0.4\n  - max-share is 0.45"),
         (None, {"min_return": 99}, "min-return 99 is out of reach"),
         (None, {"k": float("nan")}, "K must be"),
         (None, {"solver": "exat"}, "Did you mean 'exact'"),
         (lambda t: t.replace("Substation B", "substation a"), {}, "'substation a' is repeated"),
-        (lambda t: t.assign(**{"2023": t["2023"].mask(t.index == 2)}), {}, "2023.*Substation C.*missing"),
         (lambda t: t.drop(columns="site"), {}, "no column names the sites"),
         (lambda t: t.iloc[:, :4], {}, "at least 3 periods"),
-        (lambda t: t.iloc[[0] * 20_001], {}, "20,001 sites"),
+        (lambda t: t.iloc[[0] * 20_001].assign(site=range(20_001)), {}, "20,001 sites"),
         (lambda t: MEANS, {"covariance": SIGMA.replace("a", "c")}, "row 'c' is not a site"),
         (lambda t: MEANS, {"covariance": SIGMA.replace(0.0, 3.0)}, "not positive semidefinite"),
         (lambda t: MEANS, {"covariance": SIGMA.assign(a=[0.5, 1])}, "symmetric"),

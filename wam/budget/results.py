@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 SUFFIXES = (".xlsx", ".html", ".csv", ".json", ".png", ".svg", ".pdf")
+_POINTS, _SLOW_POINTS = 25, 12
+"""On the frontier: fewer where each needs the exact solver."""
 
 WEIGHTS_NOTE = (
     "Each site is weighted by the RMS swing of its recorded channel over the mean of those swings."
@@ -133,7 +135,7 @@ class Budget:
 
     @cached_property
     def frontier(self) -> Frontier:
-        plans = tuple(self.planner.frontier())
+        plans = tuple(self.planner.frontier(_POINTS if self.planner.by_machine else _SLOW_POINTS))
         return Frontier(self.direction, plans, self._risks_of(plans))
 
     def explain(self, progress: Progress = silent) -> tuple[Explanation, ...]:

@@ -86,7 +86,7 @@ def _findings(budget: Budget, synthetic: bool) -> list[str]:
     data = "On the synthetic maintenance history, the" if synthetic else "The"
     text = f"{data} {'safest ' if len(plans) > 1 else ''}plan {_summary(budget, order[0])}"
     if len(plans) > 1:
-        text += f" The boldest {_summary(budget, order[-1])}"
+        text += f" The boldest plan {_summary(budget, order[-1])}"
     if not budget.unweighted:
         return [text]
     pairs = list(zip(plans, budget.unweighted.plans, strict=True))
@@ -105,7 +105,7 @@ def _summary(budget: Budget, at: int) -> str:
     figure = "return" if plan.direction == "benefit" else "cost"
     spread = f" (90% range {risk.low:.3g} to {risk.high:.3g})" if risk.allows_for_error else ""
     return (
-        f"({plan.label}) funds {shares}: expected {figure} {plan.expected_return:.3g}, variance"
+        f"for {plan.label} funds {shares}: expected {figure} {plan.expected_return:.3g}, variance"
         f" {risk.variance:.3g}{spread}."
     )
 

@@ -72,7 +72,7 @@ def write_workbook(path: PathLike, sheets: Sequence[Sheet]) -> None:
 
 def _number_format(kind: Kind, values: Sequence[Value]) -> str:
     if kind != "figure":
-        return _NUMBER_FORMATS.get(kind, "General")
+        return _NUMBER_FORMATS.get(kind, "[>=1000]#,##0.00;General" if kind == "plain" else "General")
     largest = max((abs(value) for value in values if isinstance(value, float)), default=0.0) or 1.0
     decimals = 4 - math.floor(math.log10(largest))
     return "0.000E+00" if decimals > 8 else "#,##0" + ("." + "0" * decimals if decimals > 0 else "")
@@ -133,7 +133,7 @@ def _write_sheet(book: Any, sheet: Sheet) -> None:
     page.set_landscape()
     page.fit_to_pages(1, 0)
     page.repeat_rows(top)
-    page.set_footer("&A, page &P of &N")
+    page.set_footer("&C&A, page &P of &N")
     if sheet.curve:
         page.insert_chart(top, len(widths) + 1, _chart(book, sheet, top + 1, *sheet.curve))
 
@@ -153,7 +153,9 @@ def _chart(book: Any, sheet: Sheet, first: int, x: int, y: int, points: int) -> 
         }
         chart.add_series(span(row, row) | mark)
     chart.set_x_axis({"name": sheet.columns[x].header, "num_format": "General"})
-    chart.set_y_axis({"name": sheet.columns[y].header, "num_format": "General"})
+    low, high = (end(float(row[y] or 0) for row in sheet.rows) for end in (min, max))
+    step = 10 ** math.floor(math.log10(high - low or 1))
+    chart.set_y_axis({"name": sheet.columns[y].header, "num_format": "General", "min": step * (low // step)})
     chart.set_title({"none": True})
     chart.set_size({"width": 640, "height": 400})
     return chart

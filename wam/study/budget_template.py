@@ -16,7 +16,7 @@ _RULE_COLUMNS = (
     Column("Project cost", "money"),
     Column("Crew hours", "count"),
     Column("Crew hours per 1000", "plain"),
-    Column("Bus", "plain"),
+    Column("Bus"),
     Column("Failure rate (per year)", "plain"),
     Column("Repair time (h)", "plain"),
 )
