@@ -49,7 +49,7 @@ class _Wording:
         solved = [outcome.cost or 0.0 if outcome.accuracy == "solved" else np.inf for outcome in forced]
         waiting = (
             site
-            for site in np.lexsort((margins.slope, solved)).tolist()
+            for site in np.lexsort((margins.slope, np.array(solved))).tolist()
             if not margins.funded[site] and forced[site].accuracy != "impossible"
         )
         self.nearest_miss = next(
