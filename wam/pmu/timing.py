@@ -37,7 +37,7 @@ def mend_times(frames: Frames) -> Timeline:
     times = frames.times.copy()
     _spread_coarse(frames, times)
     coarse = times != frames.times
-    stamped, step = times.copy(), _mean_step(times)
+    stamped, step = times.copy(), mean_step(times)
     placed = _mend_eras(times, step)
     _mend_hours(times, step, frames.values)
     _mend_excursions(times, step)
@@ -64,7 +64,7 @@ def stretches(marked: Bools) -> Ints:
     return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 
 
-def _mean_step(times: Floats) -> float:
+def mean_step(times: Floats) -> float:
     """Finer than the median, which rounding biases."""
     usual, steps = usual_step(times), np.diff(np.sort(times))
     near = steps[np.abs(steps - usual) < 0.55 * usual]
