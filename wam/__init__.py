@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from wam.api.grid import simulate
     from wam.api.modes import estimate_modes
     from wam.api.predictor import evaluate, load_model, plot_model, predict, train
+    from wam.api.stream import stream
     from wam.grid import load_case
     from wam.pmu import read_recording
     from wam.recording import Recording
@@ -32,6 +33,7 @@ __all__ = [
     "reproduce",
     "run_study",
     "simulate",
+    "stream",
     "train",
 ]
 
@@ -40,6 +42,7 @@ _HOMES = {
     "wam.api.grid": ("simulate",),
     "wam.api.modes": ("estimate_modes",),
     "wam.api.predictor": ("evaluate", "load_model", "plot_model", "predict", "train"),
+    "wam.api.stream": ("stream",),
     "wam.grid": ("load_case",),
     "wam.pmu": ("read_recording",),
     "wam.recording": ("Recording",),

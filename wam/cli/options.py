@@ -12,7 +12,7 @@ from wam.errors import WamError
 if TYPE_CHECKING:
     from wam.recording import Recording
 
-FORMATS = "CSV, Excel, Parquet, MATLAB or COMTRADE."
+FORMATS = "CSV, Excel, Parquet, MATLAB, COMTRADE or a packet capture."
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]

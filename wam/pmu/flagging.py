@@ -19,7 +19,7 @@ _NO_VOLTAGE = Quality.NO_VOLTAGE.value
 _UNWATCHED, _FREQUENCY, _VOLTAGE, _ANGLE, _UNKNOWN, _MEASURED = range(6)
 _RULES = {"frequency": _FREQUENCY, "voltage": _VOLTAGE, "angle": _ANGLE, "other": _UNKNOWN}
 _WORD, _ZERO_IS_BAD, _ZERO_IS_GOOD = range(3)
-_DATA_ERROR, _NOT_SYNCHRONISED = 0xC000, 0x2000
+DATA_ERROR, NOT_SYNCHRONISED = 0xC000, 0x2000
 """Bits of the STAT word of IEEE C37.118."""
 
 # A channel's memory: its last good value, how often that has repeated, and how it moved until then.
@@ -199,4 +199,4 @@ def _status_fault(status: float, reading: int) -> int:
     if reading != _WORD:
         return _BAD_STATUS if (status == 0) == (reading == _ZERO_IS_BAD) else 0
     word = int(status)
-    return (_BAD_STATUS if word & _DATA_ERROR else 0) | (_BAD_CLOCK if word & _NOT_SYNCHRONISED else 0)
+    return (_BAD_STATUS if word & DATA_ERROR else 0) | (_BAD_CLOCK if word & NOT_SYNCHRONISED else 0)

@@ -25,12 +25,22 @@ if TYPE_CHECKING:
 MAX_GAP = 0.2
 """Seconds. A straight line over more would flatten a swing at 1 Hz."""
 
+
+def _read_capture(path: Path, hints: Hints) -> Frames:
+    from wam.pmu.c37118.capture import read_capture  # dpkt is slow to load
+
+    return read_capture(path, hints)
+
+
 _DECODERS: dict[str, Callable[[Path, Hints], Frames | Recording]] = {
+    ".cap": _read_capture,
     ".cff": read_comtrade,
     ".cfg": read_comtrade,
     ".dat": read_comtrade,
     ".mat": read_matlab,
     ".parquet": read_parquet,
+    ".pcap": _read_capture,
+    ".pcapng": _read_capture,
     ".pq": read_parquet,
 }
 """By the ending of the file's name. Anything else is a table. A `Recording` is one that wam saved."""
@@ -48,7 +58,7 @@ def read_recording(
     max_gap: float = MAX_GAP,
     resample: float | None = None,
 ) -> Recording:
-    """Read CSV, Excel, Parquet, MATLAB, COMTRADE or a DataFrame, and repair it. See its `repairs`.
+    """Read CSV, Excel, Parquet, MATLAB, COMTRADE, a packet capture or a DataFrame, and repair it.
 
     `rate` (Hz) is for a file with no time column, and `dates` is `day-first` or `month-first`. `inputs` and
     `outputs` choose channels by name or pattern. By default `dvref_*` channels are inputs and `dw_*` channels

@@ -48,7 +48,7 @@ class Block:
     """As the sender states it. Zero until the first frame."""
     health: Health
     changed: bool = False
-    """Whether these are the first frames of a configuration. That includes the source's very first."""
+    """Whether the channels or the rate differ from those of the frames before. True for the very first."""
     start: float = 0.0
     """The first frame's stamp, in seconds since 1970."""
     arrived: float = field(default_factory=time.perf_counter)

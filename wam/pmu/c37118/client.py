@@ -1,0 +1,164 @@
+"""A TCP client that follows a PMU or a data concentrator through whatever goes wrong."""
+
+import re
+import socket
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import cycle
+
+from wam.errors import WamError
+from wam.pmu.c37118.blocks import HEARTBEAT, NOTHING_YET, Block, Source
+from wam.pmu.c37118.decoder import Decoder
+from wam.pmu.c37118.encoding import command_frame
+from wam.pmu.c37118.framing import Command
+from wam.pmu.c37118.legend import is_replay
+
+_ADDRESS = re.compile(r"(?:tcp://)?(?:\[(?P<v6>[^\]]+)\]|(?P<host>[\w.-]+)):(?P<port>\d+)")
+_USUAL_IDS = (1, 0xFFFF, 0)
+"""Tried in turn until the peer shows its own. A strict device ignores any but that one."""
+_READ_BYTES = 2**16
+_CONNECT_TIMEOUT = 1.0
+
+
+@dataclass(frozen=True)
+class Patience:
+    """In seconds."""
+
+    first_connection: float = 10.0
+    """Then the address is taken to be wrong. A connection that is lost later is tried for ever."""
+    retry: float = 1.0
+    """Between attempts to connect, and between requests for the configuration."""
+    silence: float = 2.0
+    """With no data for this long, and for three frames, a silence is counted and the data asked for again."""
+    dead: float = 6.0
+    """With no answer for this much longer, the connection is made anew."""
+
+
+def split_address(text: str) -> tuple[str, int] | None:
+    """The host and port in `HOST:PORT` or `[IPV6]:PORT`. None if it is no such address."""
+    found = _ADDRESS.fullmatch(text)
+    return (found["v6"] or found["host"], int(found["port"])) if found else None
+
+
+def check_id_code(id_code: int) -> None:
+    if not 0 <= id_code <= 0xFFFF:
+        raise WamError(f"The ID code must be from 0 to 65535, not {id_code}.")
+
+
+def stream_source(
+    host: str, port: int, id_code: int | None = None, patience: Patience | None = None
+) -> Source:
+    """Follow a stream until this is closed, or until a replay from `wam stream` says that it has ended."""
+    if not 0 < port <= 0xFFFF:
+        raise WamError(f"{host}:{port}: the port must be from 1 to 65535. PMUs often use 4712.")
+    check_id_code(id_code or 0)
+    return _Client(host, port, id_code, patience or Patience()).follow()
+
+
+class _Client:
+    def __init__(self, host: str, port: int, id_code: int | None, patience: Patience) -> None:
+        self._address, self._patience = (host, port), patience
+        self._decoder = Decoder(id_code)
+        self._guesses = cycle(_USUAL_IDS)
+        self._last = NOTHING_YET
+        self._yielded = time.monotonic()
+        self._silent = False
+
+    def follow(self) -> Source:
+        began, was_connected = time.monotonic(), False
+        while True:
+            try:
+                connection = socket.create_connection(self._address, _CONNECT_TIMEOUT)
+            except (OSError, UnicodeError) as error:
+                problem = f"Cannot connect: {getattr(error, 'strerror', None) or error}."
+                if not was_connected and time.monotonic() - began >= self._patience.first_connection:
+                    host, port = self._address
+                    raise WamError(
+                        f"{host}:{port}: {problem} Check the address, and that the device sends over TCP."
+                    ) from error
+            else:
+                self._decoder.counts["reconnections"] += was_connected
+                self._decoder.heard_id = None
+                was_connected, problem = True, "The connection was lost."
+                with connection, suppress(OSError):
+                    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                    try:
+                        yield from self._converse(connection)
+                    finally:
+                        if not self._decoder.wants_configuration:
+                            with suppress(OSError):
+                                self._send(connection, Command.STOP)
+                yield from self._decoder.interrupt()
+                if self._decoder.ended:
+                    yield self._heartbeat(False, "")
+                    return
+            again = time.monotonic() + self._patience.retry
+            while True:
+                yield self._heartbeat(False, problem)
+                time.sleep(max(0.0, min(HEARTBEAT, again - time.monotonic())))
+                if time.monotonic() >= again:
+                    break
+
+    def _converse(self, connection: socket.socket) -> Iterator[Block]:
+        """Until the peer closes, ends its replay, or is taken for dead."""
+        decoder, patience = self._decoder, self._patience
+        connection.settimeout(min(HEARTBEAT, patience.retry) / 2)
+        last_data = last_answer = time.monotonic()
+        asked, start_owed = -float("inf"), True
+        while not decoder.ended:
+            now = time.monotonic()
+            # A silent peer that still gives its configuration is alive, and only has nothing to send.
+            if (decoder.wants_configuration or self._silent) and now - asked >= patience.retry:
+                self._send(connection, Command.SEND_CFG2)
+                asked = now
+            heard = decoder.frames_heard
+            try:
+                if not (data := connection.recv(_READ_BYTES)):
+                    return
+            except TimeoutError:
+                data = b""
+            blocks, now = decoder.feed(data), time.monotonic()
+            if answered := decoder.frames_heard > heard:
+                last_answer = now
+            if blocks:
+                last_data, self._silent, self._last, self._yielded = now, False, blocks[-1], now
+                yield from blocks
+            configuration = decoder.configuration
+            if configuration and not decoder.wants_configuration and answered:
+                if start_owed and is_replay(configuration):
+                    self._send(connection, Command.SEND_HEADER)
+                if start_owed or self._silent:
+                    self._send(connection, Command.START)
+                start_owed = False
+                if not self._silent:
+                    asked = -float("inf")
+            quiet = max(patience.silence, 3 / configuration.rate_hz if configuration else 0)
+            if now - last_data > quiet and not self._silent:
+                self._silent = True
+                decoder.counts["silences"] += 1
+            if now - last_answer > quiet + patience.dead:
+                return
+            if now - self._yielded >= HEARTBEAT:
+                yield self._heartbeat(True, self._problem())
+
+    def _send(self, connection: socket.socket, command: Command) -> None:
+        code = self._decoder.heard_id if self._decoder.id_code is None else self._decoder.id_code
+        connection.sendall(command_frame(next(self._guesses) if code is None else code, command))
+
+    def _problem(self) -> str:
+        decoder = self._decoder
+        if decoder.complaint:
+            return f"The configuration cannot be read: {decoder.complaint}."
+        if not self._silent:
+            return ""
+        if decoder.heard_id is not None and decoder.id_code not in (None, decoder.heard_id):
+            return f"The stream's ID code is {decoder.heard_id}, not {decoder.id_code}."
+        if decoder.configuration is None:
+            return "No configuration has come. The device may answer only to its own ID code: give --id-code."
+        return "The peer sends no data."
+
+    def _heartbeat(self, connected: bool, problem: str) -> Block:
+        self._yielded = time.monotonic()
+        return self._last.emptied(self._decoder.health(connected, problem))

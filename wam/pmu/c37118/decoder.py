@@ -1,0 +1,216 @@
+"""From a stream's bytes to blocks of frames. It never raises: what it cannot use, it counts."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from wam.pmu.c37118.blocks import Block, Health
+from wam.pmu.c37118.configuration import Configuration, MalformedFrame, read_configuration
+from wam.pmu.c37118.framing import FrameType, Splitter, body_of, id_of, type_of
+from wam.pmu.c37118.layout import Layout
+from wam.pmu.c37118.legend import Legend, is_replay
+from wam.pmu.frames import distinct_names
+from wam.recording import Channel
+
+_MOST_HELD_BYTES = 2**22
+_MOST_CFG3_BYTES = 2**22
+_LAST_FRAGMENT = 0xFFFF
+_PLACEHOLDERS = 3
+"""A replay's STAT, F and DFDT."""
+
+
+class Decoder:
+    """Follows one stream: that of `id_code`, or else of the first configuration.
+
+    Data frames that the configuration may no longer explain are held back, and decoded with the next one.
+    """
+
+    def __init__(self, id_code: int | None = None) -> None:
+        self.counts: Counter[str] = Counter()
+        """By the names of `Health`."""
+        self.id_code = id_code
+        self.heard_id: int | None = None
+        """The ID code of the last whole frame."""
+        self.frames_heard = 0
+        """Whole frames of any type."""
+        self.complaint = ""
+        """What was wrong with the last configuration."""
+        self.wants_configuration = True
+        self._given_id = id_code
+        self._splitter = Splitter(self.counts)
+        self._layout: Layout | None = None
+        self._type: int | None = None
+        self._legend: Legend | None = None
+        self._shown: tuple[tuple[Channel, ...], float] = (), 0.0
+        self._stale = True  # whether the channels or the rate may differ from those shown
+        self._zero: tuple[int, int, int] | None = None
+        self._announced = np.zeros(1, np.bool_)
+        self._held: list[bytes] = []
+        self._held_bytes = 0
+        self._fragments = bytearray()
+        self._next_fragment = 0
+
+    @property
+    def configuration(self) -> Configuration | None:
+        return self._layout.configuration if self._layout else None
+
+    @property
+    def ended(self) -> bool:
+        """Whether a replay has said that it is over."""
+        return self._legend is not None and self._legend.ended
+
+    def health(self, connected: bool = True, problem: str = "") -> Health:
+        return Health(**self.counts, connected=connected, problem=problem)
+
+    def feed(self, data: bytes) -> list[Block]:
+        """The blocks that these bytes complete."""
+        arrived = time.perf_counter()
+        return self.take(self._splitter.feed(data), arrived)
+
+    def take(self, frames: Iterable[bytes], arrived: float = 0.0) -> list[Block]:
+        """The same for whole frames, whose CRCs have been checked."""
+        blocks: list[Block] = []
+        for _, alike in groupby(frames, lambda frame: frame[:6]):
+            run = list(alike)
+            kind, self.heard_id = type_of(run[0]), id_of(run[0])
+            self.frames_heard += len(run)
+            if kind == FrameType.COMMAND:
+                continue
+            if self.id_code not in (None, self.heard_id):
+                self.counts["unusable_frames"] += len(run)
+            elif kind == FrameType.DATA:
+                blocks += self._data(run, arrived)
+            elif kind == FrameType.HEADER:
+                for frame in run:
+                    self._read_legend(frame)
+            else:
+                for frame in run:
+                    if self._configure(frame):
+                        blocks += self._release(arrived)
+        return blocks
+
+    def interrupt(self) -> list[Block]:
+        """The connection is over. Whatever comes on another may be configured otherwise."""
+        self._splitter.interrupt()
+        blocks = self._release(time.perf_counter())
+        self.wants_configuration, self.id_code, self._type = True, self._given_id, None
+        return blocks
+
+    def _read_legend(self, frame: bytes) -> None:
+        if self._legend:
+            self._legend.read(body_of(frame))
+            self._stale = True
+
+    def _configure(self, frame: bytes) -> bool:
+        """Whether the frame settles what the data frames hold."""
+        kind, body = type_of(frame), body_of(frame)
+        if kind == FrameType.CFG1 and self._type not in (None, kind):
+            return False  # it lists what the device could send, not what it does
+        try:
+            if (whole := self._joined(body) if kind == FrameType.CFG3 else body) is None:
+                return False
+            new = read_configuration(id_of(frame), whole, kind == FrameType.CFG3)
+        except MalformedFrame as error:
+            self.counts["unusable_frames"] += 1
+            self.complaint = str(error)
+            return False
+        old, self.complaint = self.configuration, ""
+        retold = self._type not in (None, FrameType.CFG1, kind) and not self.wants_configuration
+        if old and retold and (old.data_bytes, old.data_rate) == (new.data_bytes, new.data_rate):
+            return True  # CFG-2 and CFG-3 spell one stream's names differently
+        if new != old:
+            self.counts["configuration_changes"] += old is not None and self._type != FrameType.CFG1
+            self._layout, self._stale = Layout(new), True
+            analogs = {channel.name: channel for channel in self._layout.channels[_PLACEHOLDERS:]}
+            self._legend = Legend(analogs, new.rate_hz) if is_replay(new) else None
+            self._announced = np.zeros(1, np.bool_)
+        self.id_code, self._type, self.wants_configuration = new.id_code, kind, False
+        return True
+
+    def _joined(self, body: bytes) -> bytes | None:
+        """A whole CFG-3, once its last fragment has come."""
+        index, expected, self._next_fragment = int.from_bytes(body[:2]), self._next_fragment, 0
+        if index <= 1:
+            self._fragments.clear()
+        elif (
+            not expected or index not in (expected, _LAST_FRAGMENT) or len(self._fragments) > _MOST_CFG3_BYTES
+        ):
+            raise MalformedFrame("its fragments are out of order, or too many")
+        self._fragments += body[2:]
+        if index in (0, _LAST_FRAGMENT):
+            return bytes(self._fragments)
+        self._next_fragment = index + 1
+        return None
+
+    def _data(self, run: list[bytes], arrived: float) -> list[Block]:
+        layout = self._layout
+        if layout is None or self._type is None or len(run[0]) != layout.size:
+            self.wants_configuration = True
+            self._hold(run)
+            return []
+        blocks = []
+        if not self._held:
+            # The 2005 standard sets a bit after a change, and that of 2011 clears it at the change.
+            data = b"".join(run)
+            bits = layout.announcements(data)
+            turned = (bits != self._announced).any(axis=1)
+            if not turned.any():
+                return [self._block(layout, data, arrived)]
+            self.wants_configuration = True
+            if sure := int(turned.argmax()):
+                blocks.append(self._block(layout, data[: sure * layout.size], arrived))
+            run = run[sure:]
+        self._hold(run)
+        if len(self._held) > layout.configuration.rate_hz:  # no new configuration in a second
+            blocks += self._release(arrived)
+        return blocks
+
+    def _hold(self, run: list[bytes]) -> None:
+        if self._held_bytes > _MOST_HELD_BYTES:
+            self.counts["unusable_frames"] += len(self._held)
+            self._held, self._held_bytes = [], 0
+        self._held += run
+        self._held_bytes += len(run) * len(run[0])
+
+    def _release(self, arrived: float) -> list[Block]:
+        layout, held = self._layout, self._held
+        self._held, self._held_bytes = [], 0
+        usable = layout is not None and self._type is not None
+        fitting = [
+            f for f in held if layout and usable and len(f) == layout.size and id_of(f) == self.id_code
+        ]
+        self.counts["unusable_frames"] += len(held) - len(fitting)
+        if layout is None or not fitting:
+            return []
+        self._announced = layout.announcements(fitting[-1])[0]
+        return [self._block(layout, b"".join(fitting), arrived)]
+
+    def _block(self, layout: Layout, data: bytes, arrived: float) -> Block:
+        seconds, ticks = layout.stamps(data)
+        base = layout.configuration.time_base
+        self._zero = second, tick, first_base = self._zero or (int(seconds[0]), int(ticks[0]), base)
+        # Counting in whole ticks keeps the digits that seconds since 1970 would lose.
+        times = ((seconds - second) * base + ticks - tick * base / first_base) / base
+        values, flags = layout.values(data), layout.flags(data)
+        if self._legend:
+            values = np.ascontiguousarray(values[:, _PLACEHOLDERS:])
+            flags = flags if flags is None else flags[:, _PLACEHOLDERS:]
+        changed = False
+        if self._stale:
+            shown = self._describe(layout)
+            changed, self._shown, self._stale = shown != self._shown, shown, False
+        channels, rate = self._shown
+        self.counts["frames"] += len(times)
+        start = second + tick / first_base
+        return Block(times, values, flags, channels, rate, self.health(), changed, start, arrived)
+
+    def _describe(self, layout: Layout) -> tuple[tuple[Channel, ...], float]:
+        if self._legend is None:
+            return layout.channels, layout.configuration.rate_hz
+        told = self._legend.channels.values()
+        names = distinct_names([channel.name for channel in told])
+        return tuple(replace(c, name=name) for c, name in zip(told, names, strict=True)), self._legend.rate_hz

@@ -1,0 +1,143 @@
+"""The envelope that all frames share, and finding whole frames in a stream of bytes that may be damaged."""
+
+import re
+import struct
+from binascii import crc_hqx
+from collections import Counter
+from enum import IntEnum
+
+HEAD = struct.Struct(">BBHHII")
+"""SYNC (two bytes), FRAMESIZE, IDCODE, SOC and FRACSEC."""
+ENVELOPE_BYTES = HEAD.size + 2
+MOST_BYTES = 0xFFFF
+CRC_START = 0xFFFF
+
+_SYNC = re.compile(rb"\xaa[\x01-\x03\x11-\x13\x21-\x23\x31-\x33\x41-\x43\x51-\x53]")
+_LEAD = 6
+"""The bytes that all data frames of a stream share."""
+_MOST_CREDIT, _CREDIT_PER_BYTE, _MARGIN, _CANDIDATE_COST = 2**21, 16, 8, 64
+
+
+class FrameType(IntEnum):
+    DATA = 0
+    HEADER = 1
+    CFG1 = 2
+    CFG2 = 3
+    COMMAND = 4
+    CFG3 = 5
+
+
+class Command(IntEnum):
+    STOP = 1
+    START = 2
+    SEND_HEADER = 3
+    SEND_CFG1 = 4
+    SEND_CFG2 = 5
+    SEND_CFG3 = 6
+
+
+def type_of(frame: bytes) -> int:
+    return frame[1] >> 4
+
+
+def id_of(frame: bytes) -> int:
+    return frame[4] << 8 | frame[5]
+
+
+def body_of(frame: bytes) -> bytes:
+    return frame[HEAD.size : -2]
+
+
+class Splitter:
+    """Gives the frames whose CRC is right, and counts the rest under the names of `Health`.
+
+    Garbage may claim a frame of 64 kB at every fourth byte. So checks that fail are paid for from a credit
+    that only passing bytes earn, which keeps the time linear. Under one frame's bytes are held between calls.
+    """
+
+    def __init__(self, counts: Counter[str]) -> None:
+        self._counts = counts
+        self._buffer = bytearray()
+        self._lead = b""  # of the last good frame
+        self._damaged = 0  # bytes still claimed by a frame that failed its check
+        self._credit = _MOST_CREDIT
+
+    def feed(self, data: bytes) -> list[bytes]:
+        buffer, frames, at = self._buffer, [], 0
+        buffer += data
+        self._earn(len(data))
+        while at < len(buffer):
+            sync = _SYNC.search(buffer, at)
+            start = sync.start() if sync else len(buffer) - (buffer[-1] == 0xAA)
+            if start > at:
+                self._skip(start - at)
+                at = start
+            if len(buffer) - at < _LEAD:
+                break
+            size = buffer[at + 2] << 8 | buffer[at + 3]
+            if at + size > len(buffer):
+                if buffer[at : at + _LEAD] == self._lead or not self._whole_frame_follows(at):
+                    break
+            elif self._is_good(at, size):
+                self._close_damaged()
+                frames.append(bytes(buffer[at : at + size]))
+                self._lead = frames[-1][:_LEAD]
+                at += size
+                continue
+            if size >= ENVELOPE_BYTES and self._is_ours(at):
+                self._close_damaged()
+                self._damaged = size
+            self._skip(1)
+            at += 1
+        del buffer[:at]
+        return frames
+
+    def interrupt(self) -> None:
+        """No more bytes follow these: the connection has dropped, or a capture has a hole."""
+        if self._buffer or self._damaged:
+            self._counts["cut_frames"] += 1
+        self._buffer.clear()
+        self._damaged = 0
+
+    def _is_ours(self, at: int) -> bool:
+        """Whether this is a damaged frame, not garbage that happens to look like the start of one."""
+        return self._buffer[at + 4 : at + _LEAD] == self._lead[4:] if self._lead else not self._damaged
+
+    def _is_good(self, at: int, size: int) -> bool:
+        # The margin leaves credit for true frames when false ones of their size or more have drained it.
+        if size < ENVELOPE_BYTES or self._credit < _MARGIN * size:
+            return False
+        good = crc_hqx(self._buffer[at : at + size], CRC_START) == 0
+        self._credit -= 0 if good else size
+        return good
+
+    def _whole_frame_follows(self, at: int) -> bool:
+        """If so, the frame at `at` will never be whole, and waiting for it would stall the stream."""
+        buffer = self._buffer
+        if self._credit < _MARGIN * (len(buffer) - at):
+            return False
+        for sync in _SYNC.finditer(buffer, at + 1, len(buffer) - ENVELOPE_BYTES + 2):
+            start = sync.start()
+            size = buffer[start + 2] << 8 | buffer[start + 3]
+            self._credit -= _CANDIDATE_COST
+            if start + size <= len(buffer) and self._is_good(start, size):
+                return True
+        self._credit -= len(buffer) - at
+        return False
+
+    def _skip(self, count: int) -> None:
+        self._earn(count)
+        if count > self._damaged:
+            self._counts["garbage_bytes"] += count - self._damaged
+        if 0 < self._damaged <= count:
+            self._counts["bad_crcs"] += 1
+        self._damaged = max(0, self._damaged - count)
+
+    def _close_damaged(self) -> None:
+        """A frame begins inside the one that failed, so that one was cut short."""
+        if self._damaged:
+            self._counts["cut_frames"] += 1
+            self._damaged = 0
+
+    def _earn(self, count: int) -> None:
+        self._credit = min(_MOST_CREDIT, self._credit + _CREDIT_PER_BYTE * count)

@@ -1,0 +1,172 @@
+"""A recording served as a PMU. Each client gets a replay of its own, from the first row."""
+
+import select
+import socket
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from typing import Self
+
+import numpy as np
+
+from wam.errors import WamError
+from wam.pmu.c37118.client import check_id_code
+from wam.pmu.c37118.configuration import Analog, Configuration, Station
+from wam.pmu.c37118.encoding import configuration_frame, data_frames, frame
+from wam.pmu.c37118.framing import MOST_BYTES, Command, FrameType, Splitter, body_of, type_of
+from wam.pmu.c37118.layout import Layout
+from wam.pmu.c37118.legend import END, STATION, legend_texts
+from wam.pmu.c37118.names import short_names
+from wam.pmu.c37118.replay import TIME_BASE, Replay
+
+MOST_CHANNELS = (MOST_BYTES - 54) // 20
+"""A configuration frame takes 54 bytes, and 20 for each analog value."""
+MOST_CLIENTS = 64
+_MOST_RATE = 0x7FFF
+_POLL = 0.1
+_FAREWELL = 30.0
+"""Seconds for a client to read the last frames. Closing with its commands unread would discard them."""
+
+
+class Server:
+    """Listens at once, and serves from threads of its own until it is closed. Use it in a `with`."""
+
+    def __init__(self, replay: Replay, host: str, port: int, id_code: int = 1) -> None:
+        check_id_code(id_code)
+        if not 0 <= port <= 0xFFFF:
+            raise WamError(f"--port must be from 0 to 65535, not {port}.")
+        names = [channel.name for channel in replay.channels]
+        if len(names) > MOST_CHANNELS:
+            raise WamError(
+                f"{replay.frames.source}: it has {len(names):,} channels, and an IEEE C37.118 configuration "
+                f"holds {MOST_CHANNELS:,}. Choose some with --channels."
+            )
+        short = short_names(names)
+        self.replay = replay
+        self.shortened = {name: sent for name, sent in zip(names, short, strict=True) if name != sent}
+        """The name in the stream, for each channel whose own does not fit."""
+        nominal = 50 if _is_50_hz(replay) else 60
+        station = Station(STATION, id_code, analogs=tuple(map(Analog, short)), nominal_hz=nominal)
+        self.configuration = Configuration(id_code, (station,), _data_rate(replay), TIME_BASE)
+        self._layout = Layout(self.configuration)
+        self._legend = legend_texts(short, replay.channels, replay.rate_hz)
+        self._closing, self._replayed = threading.Event(), threading.Event()
+        try:
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            self._listener = socket.create_server((host, port), family=family)
+        except (OSError, TypeError) as error:
+            raise WamError(
+                f"Cannot listen on {host}:{port}: {error}. Choose another --port or --host."
+            ) from error
+        self.host: str = self._listener.getsockname()[0]
+        self.port: int = self._listener.getsockname()[1]
+        self._listener.settimeout(_POLL)
+        self._thread = threading.Thread(target=self._accept, daemon=True)
+        self._thread.start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closing.set()
+        self._thread.join()
+
+    def wait(self, once: bool = False) -> None:
+        """Until it is closed or, with `once`, until a client has had the whole recording."""
+        while not (self._closing.wait(_POLL) or (once and self._replayed.is_set())):
+            pass
+
+    def _accept(self) -> None:
+        clients: list[threading.Thread] = []
+        with self._listener:
+            while not self._closing.is_set():
+                with suppress(TimeoutError, ConnectionError):
+                    connection, _ = self._listener.accept()
+                    clients = [client for client in clients if client.is_alive()]
+                    if len(clients) == MOST_CLIENTS:
+                        connection.close()
+                        continue
+                    clients.append(threading.Thread(target=self._serve, args=(connection,), daemon=True))
+                    clients[-1].start()
+        for client in clients:
+            client.join()
+
+    def _serve(self, connection: socket.socket) -> None:
+        with connection, suppress(OSError):
+            connection.settimeout(_POLL)
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            if self._play(connection):
+                connection.shutdown(socket.SHUT_WR)
+                until = time.monotonic() + _FAREWELL
+                with suppress(ConnectionError):
+                    while time.monotonic() < until and not self._closing.is_set():
+                        with suppress(TimeoutError):
+                            if not connection.recv(4096):
+                                break
+                self._replayed.set()
+
+    def _play(self, connection: socket.socket) -> bool:
+        """Obey commands, whatever their ID code, and send the frames that are due. True if all were sent."""
+        replay, splitter, code = self.replay, Splitter(Counter()), self.configuration.id_code
+        row, reads_headers = 0, False
+        began: float | None = None  # None while the data is stopped
+        while row < len(replay):
+            wait = _POLL if began is None else min(_POLL, replay.due[row] - (time.monotonic() - began))
+            if self._closing.is_set():
+                return False
+            if select.select([connection], [], [], max(0.0, wait))[0]:
+                if not (data := connection.recv(4096)):
+                    return False
+                for order in splitter.feed(data):
+                    command = int.from_bytes(body_of(order)[:2]) if type_of(order) == FrameType.COMMAND else 0
+                    if command == Command.STOP:
+                        began = None
+                    elif command == Command.START and began is None:
+                        began = time.monotonic() - replay.due[row]
+                    reads_headers |= command == Command.SEND_HEADER
+                    self._send(connection, self._answer(command))
+            if began is not None and (rows := replay.rows_due(row, time.monotonic() - began)).stop > row:
+                self._send(connection, self._data(rows))
+                row = rows.stop
+        if reads_headers:
+            self._send(connection, frame(FrameType.HEADER, code, END))
+        return True
+
+    def _answer(self, command: int) -> bytes:
+        if command == Command.SEND_HEADER:
+            return b"".join(frame(FrameType.HEADER, self.configuration.id_code, t) for t in self._legend)
+        kinds: dict[int, FrameType] = {Command.SEND_CFG1: FrameType.CFG1, Command.SEND_CFG2: FrameType.CFG2}
+        return configuration_frame(self.configuration, kinds[command]) if command in kinds else b""
+
+    def _data(self, rows: slice) -> bytes:
+        values = self.replay.values(rows)
+        # A good STAT, and no frequency or ROCOF: the station measures none.
+        fixed = np.broadcast_to([0.0, np.nan, np.nan], (len(values), 3))
+        return data_frames(self._layout, self.replay.stamps[rows], np.hstack((fixed, values)))
+
+    def _send(self, connection: socket.socket, data: bytes) -> None:
+        """Wait for a slow client, and lose nothing."""
+        rest = memoryview(data)
+        while rest and not self._closing.is_set():
+            with suppress(TimeoutError):
+                rest = rest[connection.send(rest) :]
+
+
+def _data_rate(replay: Replay) -> int:
+    """The nearest rate that the format can state: whole frames a second, or whole seconds a frame."""
+    rate = replay.rate_hz
+    if not 1 / _MOST_RATE <= rate <= _MOST_RATE:
+        raise WamError(
+            f"{replay.frames.source}: IEEE C37.118 cannot state its rate of {rate:g} Hz. "
+            "Change it with `wam inspect --resample`."
+        )
+    return round(rate) if rate > 2 / 3 else -round(1 / rate)
+
+
+def _is_50_hz(replay: Replay) -> bool:
+    columns = [i for i, channel in enumerate(replay.channels) if channel.kind == "frequency"]
+    return bool((np.abs(replay.frames.values[:100, columns] - 50) < 5).any())
