@@ -1,4 +1,4 @@
-"""The page's Bokeh charts, empty. The browser makes copies of them and fills their named sources.
+"""The page's Bokeh charts, empty. The browser makes copies of them and fills their named sources and ranges.
 
 No name from the stream ever reaches Bokeh, which would read TeX in a title and HTML in a tooltip.
 """
@@ -6,7 +6,7 @@ No name from the stream ever reaches Bokeh, which would read TeX in a title and 
 from typing import Any
 
 from bokeh.embed import json_item
-from bokeh.models import BasicTickFormatter, ColumnDataSource, DataRange1d, HoverTool, Range1d
+from bokeh.models import BasicTicker, BasicTickFormatter, ColumnDataSource, HoverTool, Range1d
 from bokeh.plotting import figure
 
 from wam.plot.style import BLUE, INK, VERMILION
@@ -24,7 +24,7 @@ def empty_charts() -> dict[str, Any]:
 
 
 def _trace() -> figure:
-    chart = _chart(DataRange1d(range_padding=0.15))
+    chart = _chart()
     samples = _source("samples", "time", "value", "predicted")
     measured = chart.line("time", "value", source=samples, color=BLUE, line_width=2)
     chart.line("time", "predicted", source=samples, color=VERMILION, line_width=1.5, line_dash=[4, 3])
@@ -35,7 +35,7 @@ def _trace() -> figure:
 
 
 def _surprise() -> figure:
-    chart = _chart(Range1d(0, 2))
+    chart = _chart()
     line = chart.line("time", "value", source=_source("samples", "time", "value"), color=INK, line_width=1.2)
     chart.hspan(y=[1], color=VERMILION, line_width=2, line_dash="dashed")
     _mark_alarms(chart)
@@ -44,7 +44,7 @@ def _surprise() -> figure:
 
 
 def _damping() -> figure:
-    chart = _chart(Range1d(0, 20))
+    chart = _chart()
     chart.hspan(
         y="percent", source=_source("limit", "percent"), color=INK, line_width=1.5, line_dash="dashed"
     )
@@ -54,11 +54,11 @@ def _damping() -> figure:
     return chart
 
 
-def _chart(y_range: DataRange1d | Range1d) -> figure:
+def _chart() -> figure:
     chart = figure(
         name="chart",
-        x_range=Range1d(0, 1),
-        y_range=y_range,
+        x_range=Range1d(start=0, end=1),
+        y_range=Range1d(start=0, end=1),
         sizing_mode="stretch_both",
         tools="",
         toolbar_location=None,
@@ -66,19 +66,21 @@ def _chart(y_range: DataRange1d | Range1d) -> figure:
         min_border_left=62,
         min_border_right=14,
         min_border_top=6,
+        min_border_bottom=8,
     )
-    chart.axis.update(
-        major_label_text_font_size="12px",
-        major_label_text_color=_SOFT_INK,
-        axis_line_color=_SOFT_INK,
-        minor_tick_line_color=None,
-        major_tick_in=0,
-        major_tick_out=3,
-    )
-    chart.grid.update(grid_line_color=_GRID)
-    chart.xaxis.update(formatter=BasicTickFormatter(use_scientific=False))
-    chart.yaxis.update(formatter=BasicTickFormatter(power_limit_low=-6, power_limit_high=7))
-    chart.yaxis[0].ticker.desired_num_ticks = 3
+    for axis in chart.axis:
+        axis.update(
+            major_label_text_font_size="12px",
+            major_label_text_color=_SOFT_INK,
+            axis_line_color=_SOFT_INK,
+            minor_tick_line_color=None,
+            major_tick_in=0,
+            major_tick_out=3,
+            formatter=BasicTickFormatter(power_limit_low=-6, power_limit_high=9),
+        )
+    chart.yaxis[0].update(ticker=BasicTicker(desired_num_ticks=3))
+    for grid in chart.grid:
+        grid.update(grid_line_color=_GRID)
     return chart
 
 

@@ -70,16 +70,26 @@ function drawSeries(chart, series, [start, end]) {
   return samples;
 }
 
+// A channel may be missing throughout, or frozen at one value.
+function extent(values) {
+  const finite = values.filter(Number.isFinite);
+  const [low, high] = finite.length ? [Math.min(...finite), Math.max(...finite)] : [0, 0];
+  const margin = 0.08 * (high - low) || 1e-3 * Math.abs(high) || 1;
+  return { start: low - margin, end: high + margin };
+}
+
 // Panels are made once and hidden when spare, however often the stream's configuration changes.
 const panels = [];
 async function drawTraces(view, item) {
   const count = view.traces.length;
-  byId("traces").style.setProperty("--columns", count > 10 ? 3 : count > 5 ? 2 : 1);
-  while (panels.length < count) {
+  const columns = count > 10 ? 3 : count > 5 ? 2 : 1;
+  byId("traces").style.setProperty("--columns", columns);
+  const missing = view.traces.slice(panels.length).map(async () => {
     const [title, box] = [element("h3", ""), element("div", "chart")];
     const figure = byId("traces").appendChild(element("figure", "", title, box));
-    panels.push({ figure, title, chart: await embed(item, box) });
-  }
+    return { figure, title, chart: await embed(item, box) };
+  });
+  panels.push(...(await Promise.all(missing)));
   panels.forEach(({ figure, title, chart }, index) => {
     const trace = view.traces[index];
     figure.style.display = trace ? "" : "none";
@@ -89,7 +99,9 @@ async function drawTraces(view, item) {
       title.replaceChildren(...mark, element("bdi", "", trace.name), element("small", "", trace.unit));
       title.title = trace.name;
     }
-    drawSeries(chart, trace, view.window);
+    chart.below[0].visible = index >= count - columns;
+    const { value, predicted } = drawSeries(chart, trace, view.window);
+    chart.y_range.setv(extent([...value, ...predicted]));
   });
 }
 
@@ -166,7 +178,7 @@ function announceView(view, movedAt) {
   const alarm = recent.find(({ kind }) => kind !== "data") ?? recent[0];
   if (view.state === "ended") {
     announce(STATES.ended, "ended", "The source has ended, so nothing is being watched. This is how it stood at the end.", "stopped");
-  } else if (view.state !== "waiting" && Date.now() - movedAt > SILENCE_MS) {
+  } else if ((view.frames || view.state !== "waiting") && Date.now() - movedAt > SILENCE_MS) {
     const banner = `The stream has stopped: no frame since ${clockTime(movedAt)} or earlier. The grid is not being watched.`;
     announce("✕ No data", "stopped", banner, "stopped");
   } else if (alarm) {
