@@ -26,7 +26,7 @@ SAME = 1e-6  # Of the risk term: the precision of SCIP's proof.
 
 
 def generated():
-    for sites, most, least, count in ((15, 4, 0.05, 20), (200, 10, 0.02, 10), (2000, 10, 0.02, 2)):
+    for sites, most, least, count in ((15, 4, 0.05, 20), (200, 10, 0.02, 10), (2000, 10, 0.02, 5)):
         random = np.random.default_rng(sites)
         for index in range(count):
             yield f"{sites} sites", index, *random_problem(random, sites, most, least)

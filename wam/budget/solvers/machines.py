@@ -20,7 +20,7 @@ from wam.budget.solvers.settling import SHORT, Target
 
 Machine = Literal["two-layer", "single"]
 
-THOROUGH = 4, 400, 6, 12
+THOROUGH = 8, 400, 4, 12
 QUICK = 1, 6, 6, 8
 """The runs that must agree, the most runs, a run's updates for each site, and the swaps tried in a step."""
 
@@ -53,7 +53,7 @@ def machine_plan(
     """The best plan found from the selection `start`, or None if none was found that reaches the floor."""
     agree, runs, updates, swaps = QUICK if quick else THOROUGH
     if not quick and len(problem) > 30:
-        agree *= 3  # With more sites to choose from, the best plan can lie in a narrower valley.
+        agree += 4  # With more sites to choose from, the best plan can lie in a narrower valley.
     # A run's work grows with the square of the sites funded, while the choice of any one matters less.
     runs = min(runs, max(2, 400_000 // len(start) ** 2))
     effort = agree, runs, updates, swaps, 0.75 if machine == "two-layer" else -1.0
