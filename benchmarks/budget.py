@@ -85,7 +85,7 @@ def by_skfolio(problem, goal, seconds):
         cardinality=problem.terms.max_sites,
         threshold_long=float(problem.terms.lower[0]),
         solver="SCIP",
-        solver_params={"scip_params": {"limits/time": seconds}},
+        solver_params={"scip_params": {"limits/time": seconds, "timing/clocktype": 1}},
         raise_on_failure=False,
     )
     with warnings.catch_warnings(action="ignore"):

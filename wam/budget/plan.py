@@ -65,10 +65,11 @@ class Plan:
         return tuple(sorted((s for s, share in self.shares.items() if share), key=lambda s: -self.shares[s]))
 
     def to_dict(self) -> dict[str, Any]:
+        money = None if self.money is None else {site: float(amount) for site, amount in self.money.items()}
         return vars(self) | {
             "label": self.label,
             "shares": dict(self.shares),
-            "money": self.money and {site: float(money) for site, money in self.money.items()},
+            "money": money,
             "years": None if self.years is None else dict(self.years),
             "unspent": None if self.unspent is None else float(self.unspent),
             "notes": list(self.notes),

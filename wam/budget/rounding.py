@@ -1,6 +1,7 @@
 """From shares to whole cents that keep every rule."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wam.arrays import Floats
 from wam.budget.problem import Goal, Problem, Solution
@@ -13,7 +14,7 @@ def in_cents(problem: Problem, goal: Goal, plan: Solution) -> Floats:
     least, most = terms.least[sites], terms.maximum[sites]
     wanted = np.clip(np.round(plan.shares[sites] * terms.whole, 4), least, most)
     gain = problem.gain[sites] * terms.discounts[years]
-    cents = np.floor(wanted)
+    cents: Floats = np.floor(wanted)
     priority = gain if goal.floor > -np.inf else wanted - cents
     for year, (due, total) in enumerate(zip(terms.due, terms.totals, strict=True)):
         odd = np.clip(np.round(wanted[years == year].sum()), due, total) - cents[years == year].sum()
@@ -22,7 +23,7 @@ def in_cents(problem: Problem, goal: Goal, plan: Solution) -> Floats:
 
     matrix, caps = terms.on(slots, [*terms.rows, *terms.spending])
     room = caps - matrix @ cents + 1e-14 * np.abs(caps) * (np.abs(matrix) % 1).any(axis=1)
-    missing = (goal.floor - 1e-11) * terms.whole - gain @ cents
+    missing = float((goal.floor - 1e-11) * terms.whole - gain @ cents)
     if (room < 0).any() or missing > 0:
         is_spend = (np.arange(len(caps)) >= len(terms.rows)) & (caps < 0)
         cents += _mending(matrix, room, is_spend, least - cents, most - cents, gain, missing)
@@ -32,7 +33,13 @@ def in_cents(problem: Problem, goal: Goal, plan: Solution) -> Floats:
 
 
 def _mending(
-    matrix: Floats, room: Floats, is_spend: Floats, down: Floats, up: Floats, gain: Floats, missing: float
+    matrix: Floats,
+    room: Floats,
+    is_spend: NDArray[np.bool_],
+    down: Floats,
+    up: Floats,
+    gain: Floats,
+    missing: float,
 ) -> Floats:
     """The fewest cents to move so that every row holds, where groups overlap or hours are at their cap.
 

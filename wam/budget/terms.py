@@ -77,7 +77,7 @@ class Terms:
             bool(rules.totals),
             whole,
             totals,
-            (1.0 + rules.discount_rate) ** -np.arange(len(totals)),
+            np.array([(1.0 + rules.discount_rate) ** -year for year in range(len(totals))]),
             np.full(count, float(least)),
             np.full(count, float(greatest)),
             np.zeros(count, dtype=np.bool_),

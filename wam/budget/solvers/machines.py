@@ -53,7 +53,7 @@ def machine_plan(
     """The best plan found from the selection `start`, or None if none was found that reaches the floor."""
     agree, runs, updates, swaps = QUICK if quick else THOROUGH
     if not quick and len(problem) > 30:
-        agree += 4  # With more sites to choose from, the best plan can lie in a narrower valley.
+        updates *= 4  # With more sites to choose from, the best plan can lie two swaps from a good one.
     # A run's work grows with the square of the sites funded, while the choice of any one matters less.
     runs = min(runs, max(2, 400_000 // len(start) ** 2))
     effort = agree, runs, updates, swaps, 0.75 if machine == "two-layer" else -1.0
