@@ -1,6 +1,6 @@
 """The whole `wam budget` command on synthetic tables: a plan alone, and with its reasons, frontier and workbook."""
 
-import statistics
+import os
 import subprocess
 import sys
 import tempfile
@@ -16,11 +16,12 @@ LIMITS = ["--direction", "benefit", "--total", "5000000", "--max-sites", "20", "
 RUNS = 3
 
 
-def seconds(*arguments: object) -> float:
+def seconds(*arguments: object) -> tuple[float, float]:
+    """By the clock, and of the processor."""
     command = [sys.executable, "-m", "wam", "budget", *map(str, arguments), *LIMITS]
-    start = time.perf_counter()
+    start, used = time.perf_counter(), sum(os.times()[2:4])
     subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+    return time.perf_counter() - start, sum(os.times()[2:4]) - used
 
 
 def main() -> None:
@@ -31,9 +32,8 @@ def main() -> None:
         pd.DataFrame(history, names, range(2021, 2026)).to_csv(table)
         seconds(table)  # The first run may compile the machines.
         for label, extra in (("Plan", []), ("Workbook", ["-o", Path(folder, "plan.xlsx")])):
-            print(
-                f"{label}, 200 sites: {statistics.median(seconds(table, *extra) for _ in range(RUNS)):.1f} s"
-            )
+            clock, processor = np.median([seconds(table, *extra) for _ in range(RUNS)], axis=0)
+            print(f"{label}, 200 sites: {clock:.1f} s, and {processor:.1f} s of processor time")
 
 
 if __name__ == "__main__":

@@ -85,7 +85,8 @@ def plan_budget(
     given = (table, *rule_files, covariance, recording, case, dyr)
     files = tuple(path for path in given if isinstance(path, str | os.PathLike))
     planned = budget.make_budget(sites, aims, stated, method, weights, progress)
-    return replace(planned, currency=currency, inputs=files, **weighting)
+    unweighted = planned.unweighted and replace(planned.unweighted, currency=currency, inputs=files)
+    return replace(planned, unweighted=unweighted, currency=currency, inputs=files, **weighting)
 
 
 def _outage_weights(
