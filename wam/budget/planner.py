@@ -26,6 +26,7 @@ from wam.budget.terms import Terms
 from wam.errors import WamError
 
 _LARGEST_K = 1e12  # In a problem's own scale. Past it, risk is lost in the rounding of the gain.
+_FRONTIER_RUNS = 24  # Each point starts from its neighbour, and a drawing needs no last digit.
 _NO_MONEY = Decimal("0.00")
 
 
@@ -158,7 +159,8 @@ class Planner:
     def frontier(self, points: int = 40) -> list[Plan]:
         """Formulation 1 at a series of floors: under a limit on sites, no K reaches some of these plans."""
         safest, richest = self.ends()
-        unproved = Planner(self.sites, self.rules, replace(self.solver, prove=False), self._stated)
+        solver = replace(self.solver, prove=False, most_runs=_FRONTIER_RUNS)
+        unproved = Planner(self.sites, self.rules, solver, self._stated)
         unproved._footing = self._footing
         plans = [richest]
         # Downwards, since each plan then keeps the next floor and is a start for it.

@@ -43,6 +43,8 @@ class Solver:
     """Have SCIP prove how far a machine's plan can be from the best."""
     time_limit: float = 60.0
     """In seconds, for each of SCIP's searches."""
+    most_runs: int = 400
+    """Of a machine, where they do not agree sooner."""
 
     def __post_init__(self) -> None:
         if self.name not in get_args(SolverName):
@@ -115,14 +117,20 @@ class Solver:
         near = start or convex
         sites = _selection(terms, near) if near else None
         found = machine_plan(
-            problem, goal, self.name, self.seed, footing.plan.slots if sites is None else sites, quick
+            problem,
+            goal,
+            self.name,
+            self.seed,
+            footing.plan.slots if sites is None else sites,
+            quick,
+            self.most_runs,
         )
         if not found:
             # Only the plan of the highest gain can tell whether the floor is out of reach.
             richest = self.richest(problem, footing)
             if problem.gain_of(richest.shares) < goal.floor - TOLERANCE:
                 return None
-            found = machine_plan(problem, goal, self.name, self.seed, richest.slots, quick)
+            found = machine_plan(problem, goal, self.name, self.seed, richest.slots, quick, self.most_runs)
             found = found or richest._replace(solver=self.name, bound=-math.inf)
         if self.prove and not quick and found.bound < math.inf:
             return self.program(problem).best(goal, found)

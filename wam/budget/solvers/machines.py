@@ -48,14 +48,14 @@ def target_of(problem: Problem, goal: Goal) -> Target:
 
 
 def machine_plan(
-    problem: Problem, goal: Goal, machine: Machine, seed: int, start: Ints, quick: bool = False
+    problem: Problem, goal: Goal, machine: Machine, seed: int, start: Ints, quick: bool, most_runs: int
 ) -> Solution | None:
     """The best plan found from the selection `start`, or None if none was found that reaches the floor."""
     agree, runs, updates, swaps = QUICK if quick else THOROUGH
     if not quick and len(problem) > 30:
         updates *= 4  # With more sites to choose from, the best plan can lie two swaps from a good one.
     # A run's work grows with the square of the sites funded, while the choice of any one matters less.
-    runs = min(runs, max(2, 400_000 // len(start) ** 2))
+    runs = min(runs, most_runs, max(2, 400_000 // len(start) ** 2))
     effort = agree, runs, updates, swaps, 0.75 if machine == "two-layer" else -1.0
     random = np.random.default_rng(seed)
     shares, energy, proven = search(units_of(problem), target_of(problem, goal), start, effort, random)
