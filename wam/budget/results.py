@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 SUFFIXES = (".xlsx", ".html", ".csv", ".json", ".png", ".svg", ".pdf")
-_POINTS, _SLOW_POINTS = 25, 12
+_POINTS, _SLOW_POINTS = 40, 12
 """On the frontier: fewer where each needs the exact solver."""
 
 WEIGHTS_NOTE = (
