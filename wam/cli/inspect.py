@@ -65,6 +65,7 @@ def inspect(
         print_json(facts)
     else:
         _print_channels(clean, facts)
+        _print_streams(facts["streams"])
         _print_repairs(clean, facts["gaps"])
     if output is not None:
         clean.save(output)
@@ -90,6 +91,14 @@ def _print_channels(clean: "Recording", facts: dict[str, Any]) -> None:
     ]
     print_table(["Channel", "Kind", "Unit", "Role", "Least", "Greatest", "Bridged", "Empty"], rows, 4)
     say()
+
+
+def _print_streams(streams: list[dict[str, Any]]) -> None:
+    """What a packet capture held."""
+    if streams:
+        header = ["Stream", "Frames", "Bad CRCs", "Cut", "Garbage bytes", "Unusable", "Reconfigured"]
+        print_table(header, [[str(cell) for cell in stream.values()] for stream in streams])
+        say()
 
 
 def _print_repairs(clean: "Recording", gaps: list[dict[str, Any]]) -> None:

@@ -40,6 +40,7 @@ def describe(recording: Recording) -> dict[str, Any]:
             if r.kind == "gap"
         ],
         "repairs": [vars(repair) for repair in recording.repairs],
+        "streams": recording.origin.get("streams", []),
     }
 
 

@@ -12,6 +12,7 @@ from wam.arrays import Floats
 from wam.errors import WamError
 from wam.pmu.clock import Clock, find_clock
 from wam.pmu.frames import Frames, Hints, distinct_names
+from wam.pmu.vendors import as_status_word, kind_by_ending, spelt_status, wraps_like_an_angle
 from wam.quantities import kind_of
 from wam.recording import Channel, Role
 from wam.tables import Table
@@ -25,6 +26,7 @@ _UNIT_IN_HEADER = re.compile(
 )
 _USUAL_SPELLING = {"hz": "Hz", "kv": "kV", "amp": "A", "amps": "A", "deg": "deg", "degrees": "deg"}
 _HEXADECIMAL = re.compile(r"0x[\da-f]{1,8}", re.I)
+_ROWS_SAMPLED = 1000
 _MOST_THREADS = 4
 _COLUMNS_AT_ONCE = 8
 """These fill one cache line of each row."""
@@ -52,12 +54,48 @@ def table_frames(table: Table, hints: Hints) -> Frames:
         )
     else:
         times = np.arange(len(table)) / hints.rate
+    table = _with_numeric_status(table)
     columns = _channel_columns(table, clock)
-    channels = _channels(table, columns)
+    if clock:
+        _refuse_stacked_devices(table, clock, columns)
+    values, channels = _values(table, columns), list(_channels(table, columns))
+    for i, channel in enumerate(channels):
+        if channel.kind == "status":
+            values[:, i] = as_status_word(channel.name, values[:, i])
+        elif wraps_like_an_angle(channel, values[:, i]):
+            channels[i] = replace(channel, kind="angle")
     origin = {"start": clock.start} if clock and clock.start else {}
     # Messages need only the names and the line numbers, so the cells can be freed.
     place = partial(replace(table, cells=()).place, column=clock.columns[-1] if clock else None)
-    return Frames(times, _values(table, columns), channels, table.source, origin, hints.rate, place)
+    return Frames(times, values, tuple(channels), table.source, origin, hints.rate, place)
+
+
+def _with_numeric_status(table: Table) -> Table:
+    cells = list(table.cells)
+    for column, name in enumerate(table.columns):
+        numeric = is_floats(cells[column]) or isinstance(cells[column], np.ndarray)
+        if (
+            not numeric
+            and kind_of(name, "") == "status"
+            and (codes := spelt_status(table, column)) is not None
+        ):
+            cells[column] = codes
+    return replace(table, cells=cells)
+
+
+def _refuse_stacked_devices(table: Table, clock: Clock, channels: list[int]) -> None:
+    """Rows that share a time and differ in a name would otherwise pass for one fast signal."""
+    first = clock.seconds[:_ROWS_SAMPLED]
+    ties = np.flatnonzero(np.diff(first) == 0)
+    if len(ties) < 0.3 * len(first):
+        return
+    for column in sorted(set(range(len(table.columns))) - {*channels, *clock.columns}):
+        names = np.array(table.texts(column, slice(_ROWS_SAMPLED)))
+        if table.columns[column] not in ("", "Unnamed: 0") and (names[ties] != names[ties + 1]).mean() > 0.9:
+            raise WamError(
+                f"{table.place(ties[0] + 1, column)}: each time has a row for each of several devices or "
+                "signals. Give each its own columns, or its own file."
+            )
 
 
 def _values(table: Table, columns: list[int]) -> Floats:
@@ -105,7 +143,7 @@ def _channel_columns(table: Table, clock: Clock | None) -> list[int]:
             raise WamError(
                 f"{table.source}: column {column + 1} has values but no name. Name it in the header."
             )
-        if _role(name) or _is_hexadecimal(table, column) or not _is_words(table, column):
+        if named_role(name) or _is_hexadecimal(table, column) or not _is_words(table, column):
             columns.append(column)
     if not columns:
         raise WamError(
@@ -125,7 +163,8 @@ def _is_words(table: Table, column: int) -> bool:
     )
 
 
-def _role(name: str) -> Role | None:
+def named_role(name: str) -> Role | None:
+    """That of a `dvref_*` or `dw_*` channel."""
     prefix = _ROLE_PREFIX.match(name)
     return _ROLES[prefix[1].lower()] if prefix else None
 
@@ -136,8 +175,8 @@ def _channels(table: Table, columns: list[int]) -> tuple[Channel, ...]:
         name, unit = table.columns[column], table.units[column] if table.units else ""
         if with_unit := _UNIT_IN_HEADER.fullmatch(name):
             # "Bus 7 (kV)" and "Bus 7 (deg)" need their whole headers to stay apart.
-            name, unit = with_unit[1] if _role(name) else name, with_unit[2]
-        if _role(name):
+            name, unit = with_unit[1] if named_role(name) else name, with_unit[2]
+        if named_role(name):
             name, unit = _ROLE_PREFIX.sub(r"\1_", name, count=1), unit or "pu"
         names.append(name)
         units.append(_USUAL_SPELLING.get(unit.lower(), unit))
@@ -149,6 +188,8 @@ def _channels(table: Table, columns: list[int]) -> tuple[Channel, ...]:
         # Beside VM, VA is the voltage's angle and not the voltage of phase A.
         paired = re.sub(r"(?<![A-Za-z])([VI])A(?![A-Za-z])", r"\1M", name)
         kind = "angle" if not unit and paired != name and paired in names else kind_of(name, unit)
+        if kind == "other" and not unit and not by_prefix:
+            kind = kind_by_ending(name)
         unused = by_prefix or kind in ("status", "label")
-        channels.append(Channel(name, unit, _role(name) or ("other" if unused else "output"), kind))
+        channels.append(Channel(name, unit, named_role(name) or ("other" if unused else "output"), kind))
     return tuple(channels)

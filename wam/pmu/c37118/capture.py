@@ -67,7 +67,10 @@ def _preamble(frames: list[bytes]) -> list[bytes]:
 
 
 def read_capture(path: Path, hints: Hints) -> Frames:
-    streams = read_streams(path)
+    # Other traffic now and then passes for a frame, since the CRC has only 16 bits.
+    streams = [
+        stream for stream in read_streams(path) if stream.blocks or stream.counts["unusable_frames"] > 1
+    ]
     if not streams:
         raise WamError(f"{path}: it holds no IEEE C37.118 data frames. Capture while the PMU is sending.")
     if unexplained := [stream for stream in streams if not stream.blocks]:
@@ -121,7 +124,7 @@ def _joined(
         own, place, stop = block.values, places[id(block.channels)], stop + len(block)
         if block.flags is not None:
             own = np.where((block.flags & Quality.BAD_STATUS.value > 0) & ~is_status[place], np.nan, own)
-        values[np.ix_(rows[stop - len(block) : stop], place)] = own
+        values[rows[stop - len(block) : stop, None], place] = own
     names = distinct_names([channel.name for channel in channels], [labels])
     return times, values, tuple(replace(c, name=name) for c, name in zip(channels, names, strict=True))
 

@@ -132,8 +132,8 @@ class _Client:
                 if start_owed or self._silent:
                     self._send(connection, Command.START)
                 start_owed = False
-                if not self._silent:
-                    asked = -float("inf")
+                if blocks:
+                    asked = -float("inf")  # so that the next change is asked about at once
             quiet = max(patience.silence, 3 / configuration.rate_hz if configuration else 0)
             if now - last_data > quiet and not self._silent:
                 self._silent = True

@@ -18,6 +18,7 @@ from wam.recording import Channel
 
 _MOST_HELD_BYTES = 2**22
 _MOST_CFG3_BYTES = 2**22
+_MOST_ROWS = 1024
 _LAST_FRAGMENT = 0xFFFF
 _PLACEHOLDERS = 3
 """A replay's STAT, F and DFDT."""
@@ -98,6 +99,7 @@ class Decoder:
         self._splitter.interrupt()
         blocks = self._release(time.perf_counter())
         self.wants_configuration, self.id_code, self._type = True, self._given_id, None
+        self._announced = np.zeros(1, np.bool_)
         return blocks
 
     def _read_legend(self, frame: bytes) -> None:
@@ -152,21 +154,24 @@ class Decoder:
             self.wants_configuration = True
             self._hold(run)
             return []
-        blocks = []
-        if not self._held:
-            # The 2005 standard sets a bit after a change, and that of 2011 clears it at the change.
-            data = b"".join(run)
-            bits = layout.announcements(data)
-            turned = (bits != self._announced).any(axis=1)
-            if not turned.any():
-                return [self._block(layout, data, arrived)]
-            self.wants_configuration = True
-            if sure := int(turned.argmax()):
-                blocks.append(self._block(layout, data[: sure * layout.size], arrived))
-            run = run[sure:]
-        self._hold(run)
-        if len(self._held) > layout.configuration.rate_hz:  # no new configuration in a second
-            blocks += self._release(arrived)
+        blocks, at = [], 0
+        while at < len(run):
+            if not self._held:
+                # The 2005 standard sets a bit after a change, and that of 2011 clears it at the change.
+                data = b"".join(run[at : at + _MOST_ROWS])
+                turned = (layout.announcements(data) != self._announced).any(axis=1)
+                sure = int(turned.argmax()) if turned.any() else len(turned)
+                if sure:
+                    blocks.append(self._block(layout, data[: sure * layout.size], arrived))
+                at += sure
+                if sure == len(turned):
+                    continue
+                self.wants_configuration = True
+            # If no configuration comes in a second's frames, the old one stands.
+            room = max(0, int(layout.configuration.rate_hz) + 2 - len(self._held))
+            self._hold(run[at : at + room])
+            if (at := at + room) <= len(run):
+                blocks += self._release(arrived)
         return blocks
 
     def _hold(self, run: list[bytes]) -> None:
@@ -174,7 +179,7 @@ class Decoder:
             self.counts["unusable_frames"] += len(self._held)
             self._held, self._held_bytes = [], 0
         self._held += run
-        self._held_bytes += len(run) * len(run[0])
+        self._held_bytes += sum(map(len, run))
 
     def _release(self, arrived: float) -> list[Block]:
         layout, held = self._layout, self._held

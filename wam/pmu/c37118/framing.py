@@ -66,6 +66,7 @@ class Splitter:
         buffer, frames, at = self._buffer, [], 0
         buffer += data
         self._earn(len(data))
+        ahead = 0  # where a whole frame is known to start
         while at < len(buffer):
             sync = _SYNC.search(buffer, at)
             start = sync.start() if sync else len(buffer) - (buffer[-1] == 0xAA)
@@ -76,7 +77,10 @@ class Splitter:
                 break
             size = buffer[at + 2] << 8 | buffer[at + 3]
             if at + size > len(buffer):
-                if buffer[at : at + _LEAD] == self._lead or not self._whole_frame_follows(at):
+                # Waiting for a frame that has a whole one inside it would stall the stream.
+                if ahead <= at and buffer[at : at + _LEAD] != self._lead:
+                    ahead = self._usual_frame_after(at, len(data)) or self._any_frame_after(at)
+                if ahead <= at:
                     break
             elif self._is_good(at, size):
                 self._close_damaged()
@@ -111,19 +115,27 @@ class Splitter:
         self._credit -= 0 if good else size
         return good
 
-    def _whole_frame_follows(self, at: int) -> bool:
-        """If so, the frame at `at` will never be whole, and waiting for it would stall the stream."""
+    def _usual_frame_after(self, at: int, fresh: int) -> int:
+        """The start of a frame like the last good one that the `fresh` bytes complete, or 0."""
+        if not self._lead:
+            return 0
+        size = int.from_bytes(self._lead[2:4])
+        last = len(self._buffer) - size
+        start = self._buffer.rfind(self._lead, max(at + 1, last - fresh), max(0, last + _LEAD))
+        return start if start > 0 and self._is_good(start, size) else 0
+
+    def _any_frame_after(self, at: int) -> int:
         buffer = self._buffer
         if self._credit < _MARGIN * (len(buffer) - at):
-            return False
+            return 0
         for sync in _SYNC.finditer(buffer, at + 1, len(buffer) - ENVELOPE_BYTES + 2):
             start = sync.start()
             size = buffer[start + 2] << 8 | buffer[start + 3]
             self._credit -= _CANDIDATE_COST
             if start + size <= len(buffer) and self._is_good(start, size):
-                return True
+                return start
         self._credit -= len(buffer) - at
-        return False
+        return 0
 
     def _skip(self, count: int) -> None:
         self._earn(count)

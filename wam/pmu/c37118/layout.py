@@ -12,6 +12,7 @@ from wam.pmu.c37118.configuration import Configuration, Format, Station
 from wam.pmu.c37118.framing import HEAD
 from wam.pmu.flagging import DATA_ERROR, NOT_SYNCHRONISED
 from wam.pmu.frames import distinct_names
+from wam.pmu.tabular import named_role
 from wam.recording import Channel, Quality
 
 FLOAT, SIGNED, UNSIGNED = ">f4", ">i2", ">u2"
@@ -45,9 +46,7 @@ class Layout:
             self._add_station(station, place, alone=len(stations) == 1)
         channels, kinds, scales, offsets = zip(*self._rows, strict=True)
         names = distinct_names([channel.name for channel in channels])
-        self.channels: tuple[Channel, ...] = tuple(
-            replace(channel, name=name) for channel, name in zip(channels, names, strict=True)
-        )
+        self.channels = _with_roles([replace(c, name=name) for c, name in zip(channels, names, strict=True)])
         self.scales, self.offsets = np.array(scales), np.array(offsets)
         widths = np.array([4 if kind == FLOAT else 2 for kind in kinds])
         starts = HEAD.size + np.cumsum(widths) - widths
@@ -127,3 +126,14 @@ class Layout:
     def announcements(self, data: bytes) -> NDArray[np.bool_]:
         """For each frame and station, the bit that tells of a change of configuration."""
         return np.asarray(self.numbers(data, UNSIGNED)[:, self._status_bytes] & _CHANGING > 0)
+
+
+def _with_roles(channels: list[Channel]) -> tuple[Channel, ...]:
+    """As in a file: if any are `dvref_*` or `dw_*`, those are the inputs and outputs."""
+    roles = [named_role(channel.name) for channel in channels]
+    if not any(roles):
+        return tuple(channels)
+    return tuple(
+        replace(c, role=role or "other", unit=c.unit or ("pu" if role else ""))
+        for c, role in zip(channels, roles, strict=True)
+    )

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import get_args
+from typing import Any, get_args
 
 from wam.pmu.c37118.configuration import Configuration
 from wam.pmu.c37118.framing import ENVELOPE_BYTES, MOST_BYTES
@@ -56,7 +56,7 @@ class Legend:
             with suppress(ValueError, RecursionError):
                 self._read_row(json.loads(line))
 
-    def _read_row(self, row: object) -> None:
+    def _read_row(self, row: Any) -> None:
         match row:
             case ["rate_hz", float(rate)] if 0 < rate < math.inf:
                 self.rate_hz = rate
