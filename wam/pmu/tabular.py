@@ -182,7 +182,7 @@ def _channels(table: Table, columns: list[int]) -> tuple[Channel, ...]:
         units.append(_USUAL_SPELLING.get(unit.lower(), unit))
     labels = [[row[column] for column in columns] for row in table.labels]
     names = distinct_names(names, [*labels, units])
-    by_prefix = any(map(_role, names))
+    by_prefix = any(map(named_role, names))
     channels = []
     for name, unit in zip(names, units, strict=True):
         # Beside VM, VA is the voltage's angle and not the voltage of phase A.
