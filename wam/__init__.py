@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from wam.api.predictor import evaluate, load_model, plot_model, predict, train
     from wam.api.stream import stream
     from wam.grid import load_case
+    from wam.monitor.running import run_monitor
     from wam.pmu import read_recording
     from wam.recording import Recording
     from wam.study import init_study, reproduce, run_study
@@ -31,6 +32,7 @@ __all__ = [
     "predict",
     "read_recording",
     "reproduce",
+    "run_monitor",
     "run_study",
     "simulate",
     "stream",
@@ -44,6 +46,7 @@ _HOMES = {
     "wam.api.predictor": ("evaluate", "load_model", "plot_model", "predict", "train"),
     "wam.api.stream": ("stream",),
     "wam.grid": ("load_case",),
+    "wam.monitor.running": ("run_monitor",),
     "wam.pmu": ("read_recording",),
     "wam.recording": ("Recording",),
     "wam.study": ("init_study", "reproduce", "run_study"),

@@ -83,7 +83,6 @@ class Live:
 
     def ahead(self, coming: int | ArrayLike | Mapping[str, ArrayLike]) -> Floats:
         """The outputs of the next samples, from their inputs: a row for each. With no inputs, give their number."""
-        follower, signals = self._followers[-1], self._signals
         inputs = self._shape[0] - self._outputs
         if not inputs:
             if not isinstance(coming, Integral) or int(coming) < 1:
@@ -94,6 +93,14 @@ class Live:
             rows = rows[:, None]
         if rows.ndim != 2 or rows.shape[1] != inputs:
             raise WamError(f"Give a row for each coming sample, with: {listing(self.names[:inputs])}.")
+        return self._path(self._followers[-1], rows)
+
+    def expect(self, inputs: Floats) -> Floats:
+        """As `ahead`, unchecked and by the one-step dynamics: its first row is what `step` will return."""
+        return self._path(self._followers[0], inputs)
+
+    def _path(self, follower: _Follower, rows: Floats) -> Floats:
+        signals, inputs = self._signals, rows.shape[1]
         path, state = np.full((len(rows), self._outputs), np.nan), follower.state
         if state.seen[0] >= state.warmup:
             scaled = np.ascontiguousarray((rows - state.offset[:inputs]) * state.gain[:inputs])

@@ -1,0 +1,126 @@
+"""The command that watches a stream or a recording."""
+
+from __future__ import annotations
+
+import math
+import threading
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import wam
+from wam.cli.console import note, print_json, print_table, say
+from wam.cli.options import AsJson, Dates, FileRate, split_names
+
+if TYPE_CHECKING:
+    from wam.monitor.monitor import Monitor
+    from wam.monitor.running import Monitored
+    from wam.monitor.snapshot import Alarm
+
+commands = typer.Typer()
+
+_DEMONSTRATION_SPEED = 5.0
+
+
+@commands.command()
+def monitor(
+    source: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[RECORDING|HOST:PORT]", help="Leave it out for a demonstration with a line trip."
+        ),
+    ] = None,
+    model: Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="From `wam train`.")] = None,
+    ties: Annotated[
+        Path | None, typer.Option("--map", metavar="FILE", help="A table with the columns model and stream.")
+    ] = None,
+    baseline: Annotated[
+        Path | None, typer.Option(metavar="RECORDING", help="Calibrate on this, not on the first 30 s.")
+    ] = None,
+    log: Annotated[
+        Path | None, typer.Option(metavar="ALARMS.jsonl", help="Add each alarm to this as a line of JSON.")
+    ] = None,
+    no_page: Annotated[
+        bool, typer.Option("--no-page", help="Serve no page, and run through a file at full speed.")
+    ] = False,
+    outputs: Annotated[
+        str | None, typer.Option(metavar="C,D", help="With no model. By default, speeds or else frequencies.")
+    ] = None,
+    min_damping: Annotated[float, typer.Option(help="Alarm on a mode surely under this fraction.")] = 0.03,
+    speed: Annotated[
+        float | None, typer.Option(metavar="X", help="Play a file at X times real time.")
+    ] = None,
+    duration: Annotated[float | None, typer.Option(metavar="S", help="Stop after this much data.")] = None,
+    host: Annotated[str, typer.Option(help="Where the page listens.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="Of the page. 0 takes a free one.")] = 0,
+    id_code: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="The stream's ID, if it asks.")
+    ] = None,
+    rate: FileRate = None,
+    dates: Dates = None,
+    as_json: AsJson = False,
+) -> None:
+    """Watch a stream or a recording, and raise alarms for disturbances, oscillations and bad data."""
+    running: list[Monitor] = []
+    with ExitStack() as stack:
+        if not no_page:
+            from wam.monitor.page import serve_page
+
+            url = stack.enter_context(
+                serve_page(lambda: running[0].snapshot() if running else None, host, port)
+            )
+            note(f"The page is at {url}. Ctrl-C stops.")
+        usual_speed = math.inf if no_page else 1.0 if source else _DEMONSTRATION_SPEED
+        result = wam.run_monitor(
+            source,
+            model=model,
+            map=ties,
+            baseline=baseline,
+            log=log,
+            outputs=split_names(outputs),
+            min_damping=min_damping,
+            speed=usual_speed if speed is None else speed,
+            duration=math.inf if duration is None else duration,
+            rate=rate,
+            dates=dates,
+            id_code=id_code,
+            on_alarm=lambda alarm: (note if as_json else say)(_line(alarm)),
+            on_note=note,
+            on_start=running.append,
+        )
+        if as_json:
+            print_json(result.to_dict())
+        else:
+            _summarise(result)
+        if not no_page and duration is None and not result.interrupted:
+            note("The data have ended. The page stays until Ctrl-C.")
+            with suppress(KeyboardInterrupt):
+                threading.Event().wait()
+
+
+def _line(alarm: Alarm) -> str:
+    return _printable(f"{alarm.time:10.2f} s  {alarm.kind:<11}  {alarm.message}")
+
+
+def _printable(text: str) -> str:
+    """Names come from the stream, and must not steer the terminal."""
+    return "".join(character if character.isprintable() else "?" for character in text)
+
+
+def _summarise(result: Monitored) -> None:
+    last = result.last
+    kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(result.counts.items()))
+    say(f"Watched {last.time:.1f} s of {last.source}. Alarms: {kinds or 'none'}. {last.calibration}".strip())
+    say(
+        ", ".join(
+            f"{n:,} {name.replace('_', ' ')}" for name, n in last.health.items() if n or name == "frames"
+        )
+    )
+    if last.modes:
+        say()
+        rows = [
+            (_printable(m.strongest), f"{m.frequency_hz:.2f}", f"{m.damping_ratio:.1%}") for m in last.modes
+        ]
+        print_table(("Latest modes, strongest at", "Hz", "Damping"), rows)

@@ -1,0 +1,108 @@
+"""The monitor: blocks of frames in, alarms out, and a snapshot for whoever asks."""
+
+import threading
+from collections import Counter, deque
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Self
+
+from wam.monitor.snapshot import MOST_ALARMS, Alarm, Snapshot
+from wam.monitor.watch import Settings, Watch
+from wam.pmu.c37118 import Block, Health
+
+_SILENT_SECONDS = 5.0
+
+
+class Monitor:
+    """The alarms depend on the frames alone, not on their blocks or their pace. Use it in a `with`.
+
+    The exception is a stream that stays silent, which only the wall clock can tell.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        on_alarm: Callable[[Alarm], object] = lambda _: None,
+        on_note: Callable[[str], object] = lambda _: None,
+    ) -> None:
+        self._settings, self._on_alarm, self._on_note = settings, on_alarm, on_note
+        self._worker = ThreadPoolExecutor(1, "wam-modes")
+        self._lock = threading.RLock()
+        self._watch: Watch | None = None
+        self._alarms: deque[Alarm] = deque(maxlen=MOST_ALARMS)
+        self._health = Health()
+        self._heard, self._silent, self._ended = 0.0, False, False
+        self._offset = 0.0
+        """From the latest frame's own time to the monitor's, which never goes back."""
+        self.counts: Counter[str] = Counter()
+        """Of alarms, by kind."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._worker.shutdown(cancel_futures=True)
+
+    @property
+    def time(self) -> float:
+        return self._watch.time if self._watch else 0.0
+
+    def feed(self, block: Block) -> None:
+        with self._lock:
+            self._health = block.health
+            if not len(block):
+                self._listen(block)
+                return
+            if block.changed or self._watch is None:
+                self._configure(block)
+            assert self._watch
+            if self._silent:  # The gap that this block ends has had its alarm.
+                self._watch.bad_data.stream(self.time, self.time, "silence", "")
+            self._raise(self._watch.read(block))
+            self._heard, self._silent, self._offset = block.arrived, False, self.time - block.times[-1]
+
+    def finish(self) -> None:
+        """Mark the end of the source."""
+        with self._lock:
+            self._raise(self._watch.finish() if self._watch else ())
+            self._ended = True
+
+    def snapshot(self) -> Snapshot:
+        """Safe to call from any thread."""
+        with self._lock:
+            counters = {name: n for name, n in vars(self._health).items() if type(n) is int}
+            snapshot = Snapshot(
+                self._settings.source,
+                damping_limit=self._settings.damping_limit,
+                alarms=tuple(self._alarms),
+                alarm_count=self.counts.total(),
+                health=counters,
+            )
+            snapshot = self._watch.describe(snapshot) if self._watch else snapshot
+            return replace(snapshot, state="ended") if self._ended else snapshot
+
+    def _configure(self, block: Block) -> None:
+        start = 0.0
+        if self._watch:
+            self._raise(self._watch.finish())
+            start = max(self.time + 1 / block.rate_hz, float(block.times[0] + self._offset))
+            message = (
+                f"The stream now has {len(block.channels)} channels at {block.rate_hz:g} frames a second."
+            )
+            self._raise([Alarm(start, "data", "configuration", f"{message} Calibration starts again.")])
+        self._watch = Watch(block, start, self._settings, self._worker)
+        for note in self._watch.notes:
+            self._on_note(note)
+
+    def _listen(self, block: Block) -> None:
+        waited = block.arrived - self._heard
+        if self._watch and block.health.problem and waited > _SILENT_SECONDS and not self._silent:
+            self._silent = True
+            self._raise([Alarm(self.time, "data", "silence", f"No data is coming. {block.health.problem}")])
+
+    def _raise(self, alarms: Iterable[Alarm]) -> None:
+        for alarm in alarms:
+            self._alarms.append(alarm)
+            self.counts[alarm.kind] += 1
+            self._on_alarm(alarm)
