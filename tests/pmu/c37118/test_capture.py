@@ -128,3 +128,12 @@ def test_a_fuzzed_capture_is_refused_or_gives_only_true_values(pmu, wire, tmp_pa
         analog = np.fmax.reduce(frames.values[:, 7::9], axis=1)
         np.testing.assert_allclose(np.diff(analog), -50 * np.diff(frames.times), atol=1e-6)
     assert read > 30
+
+
+@pytest.mark.parametrize("form", [0, 1])
+def test_tshark_agrees_on_integers_scaled_by_cfg3(pmu, wire, tshark, tmp_path, form):
+    device = pmu(form, version=2)
+    path = wire.save(tmp_path / "a.pcap", wire.tcp(device.cfg3()[0] + device.data(5)))
+    text = tshark(path, "-O", "synphasor").split("Data Frame")[-1]
+    theirs = [int(x, 16) if "x" in x else float(x) for found in _NUMBERS.findall(text) for x in found if x]
+    np.testing.assert_allclose(read_frames(path).values[0, 1:], theirs, rtol=1e-7, atol=5.1e-4)
