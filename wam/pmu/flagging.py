@@ -15,6 +15,8 @@ from wam.recording import Channel, Quality
 _MISSING, _DROPOUT, _FROZEN = Quality.MISSING.value, Quality.DROPOUT.value, Quality.FROZEN.value
 _BAD_STATUS, _BAD_CLOCK = Quality.BAD_STATUS.value, Quality.BAD_CLOCK.value
 _NO_VOLTAGE = Quality.NO_VOLTAGE.value
+_NO_PHASOR = _MISSING
+"""Among a terminal's faults: its voltage dropped out, so an angle of zero is no angle."""
 
 _UNWATCHED, _FREQUENCY, _VOLTAGE, _ANGLE, _UNKNOWN, _MEASURED = range(6)
 _RULES = {"frequency": _FREQUENCY, "voltage": _VOLTAGE, "angle": _ANGLE, "other": _UNKNOWN}
@@ -90,7 +92,8 @@ def _status_links(
         if channel.kind == "status" and not words & {"digital", "digitals"} and channel.name[-2:] != ":D":
             reading = _ZERO_IS_BAD if "valid" in words else _ZERO_IS_GOOD if "invalid" in words else _WORD
             own = places[i] and places[i] in measured
-            links += [(i, reading, t) for t in ([numbers[places[i]]] if own else under[places[i]])]
+            place = () if set(places[i]) <= {"data", "is"} else places[i]  # as in DataValid
+            links += [(i, reading, t) for t in ([numbers[places[i]]] if own else under[place])]
     return np.array(links, np.int64).reshape(-1, 3)
 
 
@@ -135,6 +138,9 @@ def _flag(
                 continue
             if rule == _UNWATCHED or faults[terminal] & _BAD_STATUS:
                 continue
+            if _is_placeholder(value, last, rule == _FREQUENCY and memory[c, _LOW] > 10):
+                flags[row, c] = _MISSING
+                continue
             if value == 0:
                 if rule == _FREQUENCY:
                     lost = 0.8 < last < 1.2 if per_unit[c] else last >= 40 and memory[c, _LOW] >= 0
@@ -147,6 +153,8 @@ def _flag(
                     flags[row, c] = _DROPOUT
                     if rule == _FREQUENCY:
                         faults[terminal] |= _DROPOUT
+                    elif rule == _VOLTAGE:
+                        faults[terminal] |= _NO_PHASOR
                     continue
             if rule == _VOLTAGE:
                 # A waveform or a deviation passes through zero, and is no magnitude.
@@ -184,12 +192,22 @@ def _flag(
                 continue
             flag = fault & (_BAD_STATUS | _BAD_CLOCK)
             if values[row, c] == 0:
-                flag |= fault & _DROPOUT
+                flag |= _DROPOUT if rules[c] == _ANGLE and fault & _NO_PHASOR else fault & _DROPOUT
             elif rules[c] == _FREQUENCY and memory[c, _REPEATS] >= patience:
                 flag |= fault & _FROZEN  # too coarse to show it alone
             if rules[c] == _FREQUENCY and not powered[terminals[c]]:
                 flag |= fault & _NO_VOLTAGE
             flags[row, c] |= flag
+
+
+@jit()
+def _is_placeholder(value: float, last: float, in_hertz: bool) -> bool:
+    """What a historian writes for no value: -9999, the largest float, or a frequency that no grid has."""
+    size = abs(value)
+    if size < 999 and value != -1:
+        return False
+    nines = value == -9999 or value == -99999 or value == -999999
+    return size >= 1e30 or (nines and not last < value / 2) or (in_hertz and 40 < last < 70)
 
 
 @jit()

@@ -22,7 +22,8 @@ _COMMENT = re.compile(r"\s*(#(?!\d)|//|%|sep=|```)")
 _YEAR = re.compile(r"(19|20)\d\d")
 _DATE_OR_TIME = re.compile(r"\d+([-/.])\w+\1\d+|\d:\d\d")
 _UNIT = re.compile(
-    r"[\[(]?(|-|m?s|sec|utc|p\.?u\.?|m?hz(/s)?|[km]?(v|a|w|var|va)|amps?|volts?|deg(rees?)?|°|rad(/s)?|%)[\])]?",
+    r"[\[(]?(|-|[muµn]?s(ecs?)?|(milli|micro|nano)?seconds|minutes|utc|"
+    r"p\.?u\.?|m?hz(/s)?|[km]?(v|a|w|var|va)|amps?|volts?|deg(rees?)?|°|rad(/s)?|%)[\])]?",
     re.I,
 )
 

@@ -1,0 +1,76 @@
+"""What recorders and historians mean by their short names, and by the status that they write in words or hex."""
+
+import re
+
+import numpy as np
+
+from wam.arrays import Floats
+from wam.quantities import Kind, words_of
+from wam.recording import Channel
+from wam.tables import Table
+from wam.tables.numbers import is_blank
+
+_ENDINGS: dict[Kind, str] = {
+    "frequency": "fq",
+    "angle": "vpa ipa winkel",
+    "voltage": "vpm spannung",
+    "current": "ipm strom",
+    "rocof": "df",
+    "status": "sf",
+}
+_GOOD = frozenset({"good", "ok", "valid", "normal"})
+_BAD = frozenset({"bad", "invalid", "error", "suspect", "questionable"})
+_HEX_WORD = re.compile(r"[\da-f]{2} ?[\da-f]{2}", re.I)
+_DATA_ERROR = 0x8000
+_OPC_GOOD = 192
+_ROWS_SAMPLED = 2000
+
+
+def kind_by_ending(name: str) -> Kind:
+    """`SHELBY-FQ` is a frequency, and `BUS1_VPA` an angle."""
+    last = [word for word in words_of(name) if not word.isdigit()][-1:]
+    return next((kind for kind, known in _ENDINGS.items() if set(last) & set(known.split())), "other")
+
+
+def wraps_like_an_angle(channel: Channel, values: Floats) -> bool:
+    """Whether a channel with no unit keeps within one turn of degrees, and only ever jumps from end to end."""
+    if channel.unit or channel.role == "input" or channel.kind not in ("other", "voltage", "current"):
+        return False
+    some = values[:: 1 + len(values) // _ROWS_SAMPLED]
+    low, high = np.fmin.reduce(some, initial=np.inf), np.fmax.reduce(some, initial=-np.inf)
+    if not (-180.01 < low < -170 and 170 < high < 180.01):
+        return False
+    steps = np.abs(np.diff(values[np.isfinite(values)]))
+    return bool((steps > 330).sum() > 3 * ((steps > 90) & (steps <= 330)).sum() and steps.max() < 360.02)
+
+
+def spelt_status(table: Table, column: int) -> Floats | None:
+    """A status column of words (Good, TRUE) or of bare hexadecimal (C000), as numbers. None if it is neither."""
+    texts = [text.lower() for text in table.texts(column)]
+    given = {text for text in set(texts) if not is_blank(text)}
+    name = set(words_of(table.columns[column]))
+    if all(_HEX_WORD.fullmatch(text) for text in given) and not all(map(str.isdigit, given)):
+        codes = {text: int(text.replace(" ", ""), 16) for text in given}
+    elif given <= {"true", "false", "yes", "no"} and name & {"valid", "invalid"}:
+        codes = {text: int(text in ("true", "yes")) for text in given}
+    elif given and all(_first_word(text) in _GOOD | _BAD for text in given):
+        good, bad = (1, 0) if "valid" in name else (0, 1 if "invalid" in name else _DATA_ERROR)
+        codes = {text: good if _first_word(text) in _GOOD else bad for text in given}
+    else:
+        return None
+    return np.array([codes.get(text, np.nan) for text in texts], np.float64)
+
+
+def _first_word(text: str) -> str:
+    return re.split(r"[\W_]", text)[0]
+
+
+def as_status_word(name: str, values: Floats) -> Floats:
+    """Numbers that are really hexadecimal (8800) or an OPC quality (192 is good), as a STAT word has them."""
+    highest = np.fmax.reduce(values, initial=0)
+    if highest == _OPC_GOOD and "quality" in words_of(name):
+        return np.where(np.isnan(values), np.nan, _DATA_ERROR * (values < _OPC_GOOD))
+    is_stat = {"stat", "status"} & set(words_of(name))
+    if is_stat and 2000 <= highest < 10_000 and not (values % 100 > 0).any():
+        return np.asarray(values // 1000 * 0x1000 + values % 1000 // 100 * 0x100)
+    return values
