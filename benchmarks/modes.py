@@ -108,7 +108,10 @@ def tests():
     case = wam.load_case("kundur", transfer=458)
     ringdowns = simulated(case, 50, amplitude=0, faults=["8@1+0.1"], duration=20, noise=0.02)
     score("Ringdown", case, ringdowns, ours, (0.5, 0.5))
-    score("Probing", case, simulated(case, 20, amplitude=0.01, noise=0.02), ours, (0.5, 0.3))
+    for transfer in (458, 510):
+        case = wam.load_case("kundur", transfer=transfer)
+        probed = simulated(case, 20, amplitude=0.01, noise=0.02)
+        score(f"Probing, {transfer} MW", case, probed, ours, (0.5, 0.3))
 
 
 def speed():

@@ -47,6 +47,53 @@ def test_probing_gives_all_three_modes_and_their_shapes(case):
     assert result.modes[0].describe() == "dw_G1, dw_G2 against dw_G3, dw_G4"
 
 
+@pytest.mark.parametrize("transfer", [458, 510])
+def test_the_controls_left_out_do_not_bias_a_probed_frequency(transfer):
+    case = wam.load_case("kundur", transfer=transfer)
+    found = wam.estimate_modes(wam.simulate(case, amplitude=0.001, noise=0.02), window=0)
+    assert_close(found.modes[0], case.modes[0], 0.0015, 0.15)
+
+
+def test_light_damping_in_load_noise_is_unbiased_and_covered(public_data):
+    stem = public_data / "cases/kundur11/11BUS_KUNDUR"
+    case = wam.load_case(f"{stem}.raw", dyr=f"{stem}_TGOV.dyr")
+    true = case.modes[0].damping_ratio
+    results = (measure_modes(wam.simulate(case, seed=seed, **AMBIENT), window=0) for seed in range(12))
+    found = [case.modes[0].closest(result.modes) for result in results]
+    assert np.mean([mode.damping_ratio for mode in found]) == pytest.approx(true, abs=0.002)
+    assert sum(mode.damping_interval[0] < true < mode.damping_interval[1] for mode in found) >= 10
+    assert max(np.ptp(mode.damping_interval) for mode in found) < 0.02
+
+
+def test_a_mode_that_an_event_leaves_alone_is_no_part_of_its_ringdown():
+    time = np.arange(3000) / 10
+    for seed in range(8):
+        values = np.outer(swing(6000, 0.8, 0.05, seed=seed), [0.3, -1, 0.4]) + 0.1 * noise(6000, 3, seed)
+        values[3000:] += np.outer(30 * np.exp(-0.1 * time) * np.sin(0.6 * np.pi * time), [1, 0.5, -0.7])
+        result = measure_modes(record(values), window=0)
+        assert result.method == "ringdown"
+        assert [mode.frequency_hz for mode in result.modes] == [pytest.approx(0.3, rel=0.01)]
+
+
+def test_a_strong_fast_tone_leaves_no_alias():
+    tone = 20 * np.sin(2 * np.pi * 7.3 * np.arange(18000) / 30)
+    values = np.c_[swing(18000, 0.8, 0.08, 30) + tone] + 0.2 * noise(18000, 2)
+    result = measure_modes(record(values, 30), window=0)
+    assert ([round(mode.frequency_hz, 1) for mode in result.modes], result.oscillations) == ([0.8], ())
+
+
+@pytest.mark.parametrize(("hz", "ratio"), [(0.3, 0.1), (0.8, 0.05)])
+def test_a_damped_mode_that_swells_in_load_noise_is_no_sustained_oscillation(hz, ratio):
+    values = np.outer(swing(18000, hz, ratio), [1, -0.6]) + 0.1 * noise(18000, 2)
+    assert SustainedDetector("ab", 10).feed(values) == []
+
+
+def test_a_model_of_the_papers_method_gives_the_modes_of_its_baseline(case):
+    result = wam.estimate_modes(wam.train(wam.simulate(case, amplitude=0.01, duration=60), method="pso-qi"))
+    assert_close(result.modes[0], case.modes[0], 0.02, 1.5)
+    assert "linear baseline" in result.source
+
+
 def test_a_fault_is_taken_for_a_ringdown(case):
     result = wam.estimate_modes(wam.simulate(case, amplitude=0, faults=["8@1+0.1"], duration=20, noise=0.02))
     assert result.method == "ringdown"

@@ -7,6 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from wam.arrays import Floats
 from wam.errors import WamError, listing
 from wam.files import PathLike
 from wam.modes import Modes, measure_modes, response_modes
@@ -51,5 +54,21 @@ def _model_modes(source: object) -> Modes:
 
     model = source if isinstance(source, Predictor) else load_model(str(source))
     name = "the model" if model is source else str(source)
-    signals = model.signals
-    return response_modes(model.pulse_response(_RESPONSE_STEPS), signals.outputs, signals.rate_hz, name)
+    if model.method == "refined":
+        response = model.pulse_response(_RESPONSE_STEPS)
+    else:  # The paper's network learns one step ahead, and its own free swings are not the plant's.
+        response, name = _baseline_response(model), f"the linear baseline of {name}"
+    return response_modes(response, model.signals.outputs, model.signals.rate_hz, name)
+
+
+def _baseline_response(model: Predictor) -> Floats:
+    """As `Predictor.pulse_response`, for the linear model that was fitted to the same records."""
+    signals, arx = model.signals, next(iter(model.arx.values()))
+    inputs, sizes = len(signals.channels) - len(signals.outputs), signals.deviation * signals.gain
+    rest = np.zeros((arx.lags + _RESPONSE_STEPS + 1, len(sizes)))
+    responses = []
+    for column in np.flatnonzero(sizes[:inputs] if sizes[:inputs].any() else sizes):
+        pulse = rest.copy()
+        pulse[arx.lags - (column >= inputs), column] = sizes[column]
+        responses.append((arx.run_free(pulse, arx.lags) - arx.run_free(rest, arx.lags))[1:])
+    return np.asarray(np.stack(responses, axis=-1) * signals.scale[inputs:, None])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy.signal.windows import tukey
 
 from wam.arrays import Floats
 from wam.modes.poles import Complexes, Pole, band, continuous, nearest, oscillates
@@ -15,6 +16,9 @@ _FEWEST_ROWS = 60
 _LOUD = 30
 """Times the power before the event, or that of a typical moment."""
 _FADED = 5
+_QUIET_SECONDS = 120
+_EXCITED = 20
+"""Times a mode's power before the event."""
 _DELAYS = (0.2, 0.4, 0.6, 0.8, 1.0)
 """Seconds after the onset. The spread between these starts shows how far from linear the first swing is."""
 _MOST_ORDER = 16
@@ -66,7 +70,20 @@ def find_ringdown(runs: Sequence[Run], rate_hz: float) -> Ringdown | None:
     swing = (channels * gain)[:, np.isfinite(channels).all(axis=0)]
     left, strength, _ = np.linalg.svd(swing - swing.mean(axis=0), full_matrices=False)
     poles = _fit((left * strength)[:, :6], [start - starts[0] for start in starts], rate_hz, channels)
+    quiet = steps[which][: max(0, onset - second)][-_QUIET_SECONDS * second :] * gain
+    loud = steps[which][starts[0] : stop - 1] * gain
+    poles = tuple(pole for pole in poles if _is_excited(pole.value / rate_hz, loud, quiet))
     return Ringdown(run.time + starts[0] / rate_hz, run.time + stop / rate_hz, poles) if poles else None
+
+
+def _is_excited(pole: complex, loud: Floats, quiet: Floats) -> bool:
+    """A mode that swung as much before the event is driven by load noise, and its decay means nothing."""
+    if len(quiet) < len(loud):
+        return True
+    # The taper keeps a strong mode from leaking into a weak one.
+    wave = np.exp(np.conj(pole) * np.arange(len(loud))) * tukey(len(loud), 0.2)
+    before = sliding_window_view(quiet, len(loud), axis=0)[:: len(loud) // 4] @ wave
+    return bool(np.sum(np.abs(wave @ loud) ** 2) > _EXCITED * np.sum(np.abs(before) ** 2, axis=1).mean())
 
 
 def _pencil(signals: Floats, extra: Sequence[int] = (0, 1, 2)) -> list[Complexes]:

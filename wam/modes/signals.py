@@ -12,7 +12,7 @@ from wam.modes.stationary import SHORTEST_RUN
 from wam.recording import Recording
 
 _WORKING_HZ = 10
-_FILTER_SPAN = 8
+_FILTER_SPAN = 12
 """In decimated samples."""
 _MOST_COMPONENTS = 6
 _MOST_INPUTS = 16
@@ -94,7 +94,7 @@ def decimate(values: Floats, factor: int) -> tuple[Floats, float]:
     """Filter and thin, and say at which row the result starts. A finite filter moves no pole."""
     if factor == 1:
         return values, 0
-    taps = firwin(_FILTER_SPAN * factor + 1, 1 / factor, window=("kaiser", 7))
+    taps = firwin(_FILTER_SPAN * factor + 1, 1 / factor, window=("kaiser", 7.5))
     if len(values) < len(taps):
         return values[:0], 0
     # The filter's branches differ a little in gain, which a large offset would show.

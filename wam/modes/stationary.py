@@ -7,6 +7,7 @@ import numpy as np
 
 from wam.arrays import Floats
 from wam.modes.likelihood import Fit, FromMoments, FromSamples, Likelihood
+from wam.modes.narrowband import refit
 from wam.modes.poles import Complexes, Pole, band, continuous, damping, nearest, oscillates
 from wam.modes.subspace import Innovations, Moments, Subspace
 
@@ -17,7 +18,7 @@ _MOST_LAGS, _FEWEST_LAGS = 40, 8
 _MOST_REGRESSORS = 260
 _ROWS_PER_REGRESSOR = 5
 _MOST_STATES = 24
-_RICHER = 6
+_RICHER, _SPARE = 6, 2
 _LIGHT_DAMPING = 0.05
 _MOST_SLOPES = 10_000_000
 """Entries of the exact likelihood's Jacobian."""
@@ -38,8 +39,8 @@ def fit_poles(
 ) -> Estimate:
     """The modes in runs of a few signals of about unit size, the inputs first, sampled at about 10 Hz.
 
-    Giving the `order` of an earlier estimate saves the search for one. Without `exact` the time hardly
-    depends on the length, but the damping of a lightly damped mode comes out low, by a few tenths of a point.
+    Giving the `order` of an earlier estimate saves the search for one. `exact` matters only with inputs:
+    without it the time hardly depends on the length, but the estimate is rougher.
     """
     runs = [run for run in runs if len(run) >= SHORTEST_RUN]
     samples = sum(map(len, runs))
@@ -56,6 +57,7 @@ def fit_poles(
         return Estimate((), None)
     subspace, quick = Subspace(moments, future), FromMoments(moments.latest(lags + 1), lags // 5)
     largest = min(_MOST_STATES, subspace.largest)
+    spare = _SPARE if order is None else 0
     if order is None:
         price = 2 * np.log(np.log(moments.rows)) * (outputs + width)  # Hannan and Quinn's, for one state.
         fit = _search(subspace, quick, largest, price)
@@ -68,9 +70,17 @@ def fit_poles(
     # Under probing, or with a mode that hardly decays, a predictor remembers more than any count of lags covers.
     lingers = any(oscillates(p, limits) and damping(p) < _LIGHT_DAMPING for p in _poles(fit.model, rate_hz))
     likelihood: Likelihood = quick
-    if exact and (inputs or (lingers and samples * slopes < _MOST_SLOPES / 2)):
+    share = 1.0
+    if exact and inputs:
         likelihood = FromSamples(_leading(runs, _MOST_SLOPES // slopes), quick.whitener)
         fit = likelihood.maximise(fit.model.stabilised())
+    elif lingers and not inputs:
+        # Refining would then take damping from the mode to make up for that, so the subspace estimate stands.
+        order = min(order + spare, largest)
+        fit = fit._replace(model=subspace.model(order))
+        if exact:  # A part of the record tells how much each sample is worth.
+            part = _leading(runs, max(FEWEST_SAMPLES, _MOST_SLOPES // 4 // slopes))
+            likelihood, share = FromSamples(part, quick.whitener), sum(map(len, part)) / samples
 
     def at_orders(source: Subspace, more: Sequence[int]) -> list[Complexes]:
         return [_poles(source.model(min(order + extra, source.largest)), rate_hz) for extra in more]
@@ -83,14 +93,20 @@ def fit_poles(
         second = at_orders(Subspace(moments.latest(brief + future), future), (0, 1, 2))
 
     values, vectors = np.linalg.eig(fit.model.transition)
-    covariances = likelihood.pole_covariances(fit.model, values, vectors) * rate_hz**2
+    stable = fit.model if likelihood is quick or inputs else fit.model.stabilised()
+    covariances = likelihood.pole_covariances(stable, values, vectors) * rate_hz**2 * share
     others, found = at_orders(subspace, (1, 2, 3, 4)), []
-    for value, covariance, vector in zip(continuous(values, rate_hz), covariances, vectors.T, strict=True):
+    own = continuous(values, rate_hz)
+    for value, covariance, vector in zip(own, covariances, vectors.T, strict=True):
         # A true mode is still there at other orders.
         distance = np.median([abs(nearest(poles, value) - value) for poles in others])
         if oscillates(value, limits) and distance < _SAME_POLE * abs(value):
             target = complex(np.mean([nearest(poles, value) for poles in second]))
-            pole = (_averaged if exact and inputs else _shrunk)(complex(value), covariance, vector, target)
+            if exact and inputs:
+                local = refit(max(runs, key=len), inputs, rate_hz, complex(value), own[own != value])
+                pole = _averaged(complex(value), covariance, vector, target, local)
+            else:
+                pole = _shrunk(complex(value), covariance, vector, target)
             found += [pole] * pole.is_definite
     return Estimate(tuple(sorted(found, key=lambda pole: pole.value.imag)), fit.model)
 
@@ -120,10 +136,24 @@ def _search(subspace: Subspace, likelihood: Likelihood, largest: int, price: flo
     return best or fit
 
 
-def _averaged(value: complex, covariance: Floats, vector: Complexes, richer: complex) -> Pole:
-    """Under probing, the states left out matter more than noise. Average two orders, and count their gap."""
+def _averaged(
+    value: complex,
+    covariance: Floats,
+    vector: Complexes,
+    richer: complex,
+    local: tuple[complex, Floats] | None,
+) -> Pole:
+    """Under probing, the states left out matter more than noise. Average two orders, and count their gap.
+
+    Then move towards the fit of the mode's own band, as far as that is the surer.
+    """
     gap = np.array([(richer - value).real, (richer - value).imag])
-    return Pole.about((value + richer) / 2, covariance + np.outer(gap, gap), vector)
+    value, covariance = (value + richer) / 2, covariance + np.outer(gap, gap)
+    if local:
+        other, variances = local
+        real, imaginary = np.diag(covariance) / (np.diag(covariance) + variances)
+        value += complex(real * (other - value).real, imaginary * (other - value).imag)
+    return Pole.about(value, covariance, vector)
 
 
 def _shrunk(value: complex, covariance: Floats, vector: Complexes, target: complex) -> Pole:

@@ -21,6 +21,10 @@ _LEAST_KEPT = 0.8
 """Of its amplitude, over half a window. A ringdown keeps less."""
 _LOOKS_TO_START, _LOOKS_TO_END = 10, 5
 _MOST_MISSING = 0.1
+_PURE, _RISEN, _LOOKS_TO_BE_STEADY = 3000.0, 5.5, 60
+"""Load noise makes a damped mode swell for a while too. So a line must also be that many times its
+surroundings in power, or that many times its usual amplitude, or hold for that many looks."""
+_LOOKS_REMEMBERED = 300
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,9 @@ class SustainedDetector:
         self._recent = np.empty((0, len(names)))
         self._count = 0
         self._amplitudes: list[Floats] = []
+        self._usual = np.zeros((len(names), len(self._searched)))
+        self._learnt = np.zeros((len(names), 1))
+        self._firing = False
         self._candidate: Oscillation | None = None
         self._seen = self._missed = 0
         self._last_seen = 0.0
@@ -95,10 +102,12 @@ class SustainedDetector:
         contrast = 2 * (logs[:, self._searched] - logs @ self._around)
         hz, size = self._hz[self._searched], size[:, self._searched]
         amplitudes = size / (self._taper.sum() * np.sin(np.pi * hz / self._rate))
-        self._amplitudes = [*self._amplitudes[-_LOOKS_PER_WINDOW // 2 :], amplitudes]
-        firing = self._seen >= _LOOKS_TO_START
-        if not firing:
-            contrast[amplitudes < _LEAST_KEPT * np.maximum.reduce(self._amplitudes)] = 0
+        self._amplitudes.append(amplitudes)
+        if len(self._amplitudes) > _LOOKS_PER_WINDOW:
+            self._learn(self._amplitudes.pop(0))
+        if not (firing := self._firing):
+            recent = np.maximum.reduce(self._amplitudes[-_LOOKS_PER_WINDOW // 2 - 1 :])
+            contrast[amplitudes < _LEAST_KEPT * recent] = 0
         lines = contrast > np.log(_TO_GO_ON if firing else _TO_START)
         if self._candidate:
             lines &= np.abs(hz - self._candidate.frequency_hz) <= self._bin_hz
@@ -111,23 +120,33 @@ class SustainedDetector:
             before, at, after = np.pad(logs[channel], 1, "reflect")[self._searched[line] :][:3]
             offset = np.clip((before - after) / (2 * min(before - 2 * at + after, -1e-9)), -1, 1)
             frequency = float(hz[line] + offset * self._bin_hz / _PADDING)
-            self._see(now, frequency, self._names[channel], float(amplitudes[channel, line]))
+            risen = np.log(amplitudes[:, line] + 1e-30) - self._usual[:, line] > np.log(_RISEN)
+            risen &= self._learnt[:, 0] >= _LOOKS_PER_WINDOW
+            unusual = (lines[:, line] & (risen | (contrast[:, line] > np.log(_PURE)))).any()
+            self._see(now, frequency, self._names[channel], float(amplitudes[channel, line]), bool(unusual))
         elif firing and self._missed + 1 < _LOOKS_TO_END:
             self._missed += 1
         else:
             if firing:
                 self.oscillations[-1] = replace(self.oscillations[-1], end=self._last_seen)
-            self._candidate, self._seen, self._missed = None, 0, 0
+            self._candidate, self._seen, self._missed, self._firing = None, 0, 0, False
 
-    def _see(self, now: float, frequency: float, channel: str, amplitude: float) -> None:
+    def _learn(self, amplitudes: Floats) -> None:
+        """The mean logarithm of past amplitudes, which one large event hardly moves."""
+        present = amplitudes.any(axis=1, keepdims=True) & (not self._firing)
+        self._learnt += present
+        weight = present / np.clip(self._learnt, 1, _LOOKS_REMEMBERED)
+        self._usual += weight * (np.log(amplitudes + 1e-30) - self._usual)
+
+    def _see(self, now: float, frequency: float, channel: str, amplitude: float, unusual: bool) -> None:
         self._last_seen = now - self._rows / self._rate / 2
         found = self._candidate or Oscillation(self._last_seen, now, None, frequency, channel, amplitude)
         if amplitude > found.amplitude:
             found = replace(found, frequency_hz=frequency, channel=channel, amplitude=amplitude)
         self._seen, self._missed = self._seen + 1, 0
-        if self._seen == _LOOKS_TO_START:
-            found = replace(found, detected=now)
-            self.oscillations.append(found)
-        elif self._seen > _LOOKS_TO_START:
+        if self._firing:
             self.oscillations[-1] = found
+        elif self._seen >= (_LOOKS_TO_START if unusual else _LOOKS_TO_BE_STEADY):
+            found, self._firing = replace(found, detected=now), True
+            self.oscillations.append(found)
         self._candidate = found
