@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import scipy.optimize
 from scipy.signal import lfilter
 
 import wam
@@ -102,7 +103,7 @@ def test_the_compiled_steps_are_the_plain_equations(limited):
 def test_the_gradient_is_the_slope_of_the_loss(monkeypatch, gated):
     runs = [np.array(resonator(seed, 150, limit=0.7).values) for seed in (0, 1)]
     residual = networks.Residual(runs, 1, 3, 1e-4, 5)
-    minimize, checked = networks.minimize, []
+    minimize, checked = scipy.optimize.minimize, []
 
     def checking(loss, weights, arguments, *rest, **options):
         direction = np.random.default_rng(0).normal(size=len(weights)) * 1e-3
@@ -110,7 +111,7 @@ def test_the_gradient_is_the_slope_of_the_loss(monkeypatch, gated):
         checked.append(rise / (2 * loss(weights, *arguments)[1] @ direction))
         return minimize(loss, weights, arguments, *rest, **options)
 
-    monkeypatch.setattr(networks, "minimize", checking)
+    monkeypatch.setattr(scipy.optimize, "minimize", checking)
     networks.fit_network(residual, residual.components(2)[0], Design(2, 3, 8, gated), 20, [0], int)
     assert checked == pytest.approx([1, 1, 1], rel=0.03)
 

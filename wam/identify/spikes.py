@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.ndimage import maximum_filter1d, median_filter, rank_filter
+import scipy
 
 from wam.arrays import Bools, Floats
 from wam.recording import Recording
@@ -23,7 +23,9 @@ def without_spikes(recording: Recording) -> tuple[Recording, int]:
     for rows in recording.unbroken_runs(names) if columns else ():
         if rows.stop - rows.start > 2 * _NEARBY:
             wild, moving = np.array([_wild(channel) for channel in values[rows].T]).transpose(1, 2, 0)
-            pulsed = maximum_filter1d(wild[:, :inputs].any(axis=1), 2 * _NEARBY + 1, origin=_NEARBY)
+            pulsed = scipy.ndimage.maximum_filter1d(
+                wild[:, :inputs].any(axis=1), 2 * _NEARBY + 1, origin=_NEARBY
+            )
             # Where an output stands still, a blip is more likely the last digit of a meter.
             spikes[rows, columns] = (wild & moving)[:, inputs:] & ~pulsed[:, None]
     if not spikes.any():
@@ -33,9 +35,9 @@ def without_spikes(recording: Recording) -> tuple[Recording, int]:
 
 def _wild(channel: Floats) -> tuple[Bools, Bools]:
     """Which samples are far from the running median, and near which ones the channel moves at all."""
-    smooth = median_filter(channel, 2 * _LONGEST + 1, mode="mirror")
+    smooth = scipy.ndimage.median_filter(channel, 2 * _LONGEST + 1, mode="mirror")
     jumps = np.abs(channel - smooth)
     # The roughness is the largest step nearby, leaving out as many as the longest spike makes.
     steps = np.abs(np.diff(channel, prepend=channel[0]))
-    rough = rank_filter(steps, -_LONGEST - 2, 2 * _NEARBY + 1, mode="wrap")
+    rough = scipy.ndimage.rank_filter(steps, -_LONGEST - 2, 2 * _NEARBY + 1, mode="wrap")
     return (jumps > _TIMES_NEARBY * rough) & (jumps > smooth.std()), rough > 0

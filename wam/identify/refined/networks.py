@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import minimize
+import scipy  # Its parts load on first use, which a prediction never makes.
 
 from wam.arrays import Floats
 from wam.identify.baselines import fit_arx
@@ -205,7 +205,7 @@ def fit_network(
     for share in _STAGES:
         decay = max(design.decay * error / outputs, _LEAST_PENALTY) / residual.samples
         options = {"maxiter": round(share * iterations), "ftol": 0, "gtol": 0}
-        weights = minimize(loss, weights, (decay,), "L-BFGS-B", jac=True, options=options).x
+        weights = scipy.optimize.minimize(loss, weights, (decay,), "L-BFGS-B", jac=True, options=options).x
     return unpack(weights)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from scipy.linalg import solve_toeplitz
+import scipy
 
 from wam.arrays import Floats
 from wam.identify.dynamics import LEASH, Dynamics
@@ -33,7 +33,7 @@ def with_feedback(
     )
     echo *= strength / echo[0]
     filters = [
-        solve_toeplitz(echo[:-1] + noise * (np.arange(memory) == 0), echo[1:])[::-1]
+        scipy.linalg.solve_toeplitz(echo[:-1] + noise * (np.arange(memory) == 0), echo[1:])[::-1]
         for noise in np.maximum(noises / (noises.mean() + 1e-300), 0.01)
     ]
     feedback = np.einsum("ad,dk,bd->akb", directions, filters, directions)
