@@ -35,10 +35,13 @@ class Judge:
         self._witness, self.errors, self._inputs = witness, errors, inputs
         self._held: list[tuple[int, Floats]] = []
         self._failing = False
+        self._jumps = np.zeros(inputs + len(errors.deviation))
+        """What each channel has jumped by. It is taken off, or a model would go on failing."""
         self.calibrating = True
 
     def step(self, number: int, sample: Floats) -> list[Verdict]:
         """The verdicts that this sample settles: usually its own."""
+        sample = sample - self._jumps
         if self._held:
             self._held.append((number, sample))
             return self._release() if len(self._held) == _HELD else []
@@ -69,7 +72,8 @@ class Judge:
         held, self._held = self._held, []
         samples = np.array([sample for _, sample in held])
         outputs = samples[:, self._inputs :]
-        sizes = np.abs(outputs - self._witness.expect(samples)) / self.errors.deviation
+        errors = outputs - self._witness.expect(samples)
+        sizes = np.abs(errors) / self.errors.deviation
         lost, sizes = np.isnan(sizes[-1]), np.nan_to_num(sizes)
         # A value that has stopped or gone is about to be flagged, and says nothing of the grid.
         stopped = lost | np.isclose(outputs[-1], outputs[-2], rtol=1e-13, atol=0)
@@ -91,6 +95,8 @@ class Judge:
         if fault:
             self.errors.widen(bad)
             if sizes.max() > _WORTH_AN_ALARM:
+                if fault == "jump" and self.errors.together:
+                    self._jumps[self._inputs :][bad] += np.nan_to_num(errors[1, bad])
                 verdicts[0] = verdicts[0]._replace(channels=tuple(np.flatnonzero(bad).tolist()), fault=fault)
         return verdicts
 

@@ -24,6 +24,8 @@ _FINEST_SHARE, _FINEST = 3e-6, 1e-9
 _REWHITEN_EVERY = 10
 _MOST_WHITENED = 32
 _SHRINKAGE = 0.01
+_MOST_WITNESSES = 6
+"""More than one PMU usually has terminals."""
 
 
 class Errors:
@@ -40,7 +42,9 @@ class Errors:
         self._covariance = np.diag(self._variance) if together else np.empty((0, 0))
         self._whitener = np.eye(len(self._covariance))
         # One machine at its exciter's limit, or one bad sensor, fails alone. The grid fails in several places.
-        self._witnesses = min(3 if together else 2, channels // 2 + 1)
+        self._witnesses = min(
+            max(3 if together else 2, -(-channels // 6)), _MOST_WITNESSES, channels // 2 + 1
+        )
         self._recent = np.full((2, SPAN, channels), np.nan)
         self._spread = np.array([1 / SPAN, _PRIOR_SAMPLES], float)
         self.samples = 0
@@ -116,7 +120,7 @@ def _judge(
     """`recent` holds the span's errors as they are and whitened. `spread` is a mean square and its count."""
     channels = len(error)
     _learn(recent[0, 0], level, deviation, variance, counts, covariance)
-    first = second = third = squares = 0.0
+    largest, squares = np.zeros(witnesses), 0.0
     present = 0
     for c in range(channels):
         white = error[c] / deviation[c]
@@ -133,12 +137,13 @@ def _judge(
         if not math.isnan(white):
             present += 1
             squares += min(size**2, _CLIP**2 * max(spread[0], 1 / SPAN) / 4)
-        first, second, third = max(first, size), max(second, min(first, size)), max(third, min(second, size))
+        for rank in range(witnesses):
+            largest[rank], size = max(largest[rank], size), min(largest[rank], size)
     if not present:
         return math.nan
     spread[1] = min(spread[1] + 1, _MEMORY)
     spread[0] += (squares / present - spread[0]) / spread[1]
-    return first if witnesses == 1 else second if witnesses == 2 else third
+    return float(largest[-1])
 
 
 @jit()

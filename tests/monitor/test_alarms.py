@@ -1,0 +1,185 @@
+"""The alarms, on synthetic streams at 458 MW. The demonstration's model was trained at 510 MW."""
+
+import json
+import math
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.signal import lfilter
+
+import wam
+from wam.monitor.monitor import Monitor
+from wam.monitor.resampling import Resampler
+from wam.monitor.watch import Settings
+from wam.pmu import read_frames
+from wam.pmu.c37118 import Block, Health, file_source
+from wam.recording import Channel, Recording
+from wam.resources import bundled
+
+DEMONSTRATION = bundled("data", "demonstration.parquet")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return wam.load_model(bundled("data", "demonstration.npz"))
+
+
+@pytest.fixture(scope="module")
+def case():
+    return wam.load_case("kundur", transfer=458)
+
+
+@pytest.fixture(scope="module")
+def quiet():
+    whole = wam.read_recording(DEMONSTRATION)
+    return Recording(whole.values[:580], whole.channels, 10.0)
+
+
+def causes(result):
+    return [alarm.cause for alarm in result.alarms]
+
+
+def fed(settings, blocks):
+    alarms = []
+    with Monitor(settings, alarms.append) as monitor:
+        for block in blocks:
+            monitor.feed(block)
+        monitor.finish()
+    return alarms
+
+
+@pytest.mark.parametrize(("tie", "at"), [("7-8:1", 35.03), ("8-9:1", 47.5), ("7-8:2", 71.98)])
+def test_a_trip_raises_one_alarm_within_half_a_second(model, case, tie, at):
+    record = wam.simulate(case, amplitude=0.01, duration=120, seed=round(at), trips=[f"{tie}@{at}"])
+    (alarm,) = wam.run_monitor(record, model=model).alarms
+    assert alarm.kind == "disturbance"
+    assert at < alarm.time <= at + 0.5
+
+
+def test_a_quiet_stream_raises_none_and_shows_the_inter_area_mode(model, case):
+    result = wam.run_monitor(wam.simulate(case, amplitude=0.01, duration=400, seed=5), model=model)
+    assert not result.alarms
+    assert result.last.modes[0].frequency_hz == pytest.approx(0.63, abs=0.03)
+    trace = result.last.traces[0]
+    assert np.std(trace.measured - trace.predicted) < 0.01 * np.std(trace.measured)
+
+
+def test_a_trip_is_seen_with_no_model(case):
+    settings = {"rate": 30, "amplitude": 0, "ambient": 0.005, "record": ["frequency"]}
+    (alarm,) = wam.run_monitor(wam.simulate(case, duration=55, trips=["7-8:1@40"], **settings)).alarms
+    assert (alarm.kind, alarm.time) == ("disturbance", pytest.approx(40.3, abs=0.2))
+
+
+@pytest.mark.parametrize("columns", [slice(5, 6), slice(4, 8)])
+@pytest.mark.parametrize("cause", ["spike", "frozen", "dropout"])
+def test_bad_values_give_one_data_alarm(model, quiet, cause, columns):
+    values = quiet.values.copy()
+    if cause == "spike":
+        values[450, columns] += 1e-3
+    else:
+        values[450:490, columns] = values[449, columns] if cause == "frozen" else np.nan
+    assert causes(wam.run_monitor(replace(quiet, values=values), model=model)) == [cause]
+
+
+def test_a_sensor_that_jumps_is_no_disturbance(model, quiet):
+    values = quiet.values.copy()
+    values[400:, 5] += 1e-3
+    assert causes(wam.run_monitor(replace(quiet, values=values), model=model)) == ["jump"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "shift", "cause"),
+    [
+        (slice(450, 451), 100, "clock"),
+        (slice(450, 451), -0.1, "clock"),
+        (slice(450, None), -20, "clock"),
+        (slice(450, None), 1e7, "clock"),
+        (slice(450, None), 5, "dropout"),
+    ],
+)
+def test_bad_times_give_one_data_alarm(model, quiet, rows, shift, cause):
+    times = quiet.time.copy()
+    times[rows] += shift
+    block = Block(times, quiet.values, None, quiet.channels, 10.0, Health(), changed=True)
+    (alarm,) = fed(Settings(model=model), [block])
+    assert (alarm.cause, alarm.time) == (cause, pytest.approx(45))
+
+
+def test_a_silent_stream_gives_one_alarm(quiet):
+    first = Block(quiet.time[:100], quiet.values[:100], None, quiet.channels, 10.0, Health(), arrived=0)
+    silent = [replace(first.emptied(Health(problem="Lost.")), arrived=t) for t in (1, 6, 7)]
+    back = replace(first, times=quiet.time[200:], values=quiet.values[200:], arrived=10)
+    assert [alarm.cause for alarm in fed(Settings(), [first, *silent, back])] == ["silence"]
+
+
+def test_low_damping_gives_one_alarm():
+    pole = np.exp((-0.04 + 1j) * 2 * np.pi * 0.7 / 10)
+    random = np.random.default_rng(0)
+    swing = lfilter([1], [1, -2 * pole.real, abs(pole) ** 2], random.normal(size=6000))
+    values = 60 + 1e-3 * (swing[:, None] * [1, -0.4] + 0.3 * random.normal(size=(6000, 2)))
+    record = Recording(values, (Channel("A:F", "Hz"), Channel("B:F", "Hz")), 10.0)
+    (alarm,) = wam.run_monitor(record, min_damping=0.1).alarms
+    assert (alarm.cause, alarm.channels) == ("damping", ("A:F",))
+    assert (alarm.frequency_hz, alarm.damping_ratio) == pytest.approx((0.7, 0.04), abs=0.025)
+    assert not wam.run_monitor(record, min_damping=0.02).alarms
+
+
+def test_iso_new_england_from_the_file_over_loopback_and_in_any_blocks(public_data):
+    path = public_data / "pmu/isone/case3row.mat"
+    alarms = wam.run_monitor(path).alarms
+    (swing,) = (alarm for alarm in alarms if alarm.kind != "data")
+    assert 35 < swing.time < 75
+    assert swing.frequency_hz == pytest.approx(1.13, abs=0.02)
+    assert swing.channels[0].startswith("Sub:2:")
+    assert sum(a.cause == "dropout" and a.channels[0] == "Sub:1:Ln:1:F" for a in alarms) >= 10
+    with wam.stream(path, speed=math.inf) as server:
+        assert wam.run_monitor(f"127.0.0.1:{server.port}").alarms == alarms
+    pieces = (
+        replace(b, times=b.times[i : i + 7], values=b.values[i : i + 7], changed=b.changed and not i)
+        for b in file_source(read_frames(path))
+        for i in range(0, len(b), 7)
+    )
+    assert tuple(fed(Settings(), pieces)) == alarms
+
+
+@pytest.mark.parametrize(("rate", "mains"), [(25, 50), (30, 60), (60, 60)])
+def test_a_map_ties_frequencies_to_the_model(model, case, tmp_path, rate, mains):
+    record = wam.simulate(case, rate=rate, amplitude=0, ambient=0.005, duration=45, trips=["7-8:1@40"])
+    speeds = record.take(record.outputs)
+    stream = Recording(mains * (1 + speeds), tuple(Channel(f"P{i}:F", "Hz") for i in range(1, 5)), rate)
+    (tmp_path / "map.csv").write_text("Model;Stream\n" + "".join(f"dw_G{i};P{i}:F\n" for i in range(1, 5)))
+    notes = []
+    result = wam.run_monitor(stream, model=model, map=tmp_path / "map.csv", on_note=notes.append)
+    assert [(a.kind, 40 < a.time <= 40.5) for a in result.alarms] == [("disturbance", True)]
+    assert "probing is taken to be off" in notes[0]
+    delayed = np.interp(result.last.times - 0.05, record.time, speeds[:, 0])
+    assert result.last.traces[0].measured[5:] == pytest.approx(delayed[5:], abs=0.02 * np.ptp(delayed))
+    with pytest.raises(wam.WamError, match="no channel for dw_G1"):
+        wam.run_monitor(stream, model=model)
+
+
+@pytest.mark.parametrize("rate", [12, 25, 30, 50, 60])
+def test_the_filter_delays_a_ramp_by_half_a_period(rate):
+    resampler, ramp = Resampler(1, 0, rate, 10), np.arange(300.0)[:, None] / rate
+    samples = np.concatenate([resampler.run(i, ramp[i : i + 7])[1] for i in range(0, 300, 7)])[1:, 0]
+    assert samples == pytest.approx(np.arange(1, len(samples) + 1) / 10 - 0.05)
+
+
+def test_a_baseline_arms_the_monitor_at_once(model, case, quiet):
+    record = wam.simulate(case, amplitude=0.01, duration=12, seed=9, trips=["7-8:1@6"])
+    assert causes(wam.run_monitor(record, model=model, baseline=quiet)) == ["prediction"]
+    with pytest.raises(wam.WamError, match="too short for a baseline"):
+        wam.run_monitor(quiet, baseline=record)
+
+
+def test_the_demonstration_adds_to_a_log_and_spares_other_files(cli, tmp_path):
+    log = tmp_path / "alarms.jsonl"
+    seen = []
+    wam.run_monitor(log=log, duration=101, on_alarm=lambda _: seen.append(log.read_text()))
+    assert json.loads(seen[0])["kind"] == "disturbance"
+    assert "disturbance" in cli("monitor", "--no-page", "--log", log).out
+    assert [json.loads(line)["time"] for line in log.read_text().splitlines()] == [100.3, 100.3]
+    log.write_text("Notes")
+    assert "not a log of alarms" in cli("monitor", "--no-page", "--log", log).err
+    assert log.read_text() == "Notes"
