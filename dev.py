@@ -34,7 +34,7 @@ def set_up(extras: str) -> None:
 def main(command: str = "--help", *arguments: str) -> int:
     if sys.version_info < (3, 11):  # noqa: UP036 (this runs before pip can refuse an old Python)
         sys.exit("wam needs Python 3.11 or later.")
-    set_up("[dev]" if command in ("setup", "test") else "")
+    set_up("[dev]" if command in ("setup", "test") else "[live]" if command == "monitor" else "")
     if command == "setup":
         return 0
     if command == "test":

@@ -119,6 +119,12 @@ def test_bad_data_is_marked_only_on_its_channel_and_old_alarms_on_none(snapshot)
     ]
 
 
+def test_bad_data_does_not_bury_a_recent_grid_event(snapshot):
+    alarms = (Alarm(10, "oscillation", "sustained", ""), *(Alarm(t, "data", "dropout", "") for t in (20, 30)))
+    for time, order in ((40, [1, 3, 2]), (75, [3, 2, 1])):
+        assert [row["number"] for row in view_of(snapshot(time, alarms=alarms))["alarms"]] == order
+
+
 def test_earlier_readings_take_the_look_of_their_mode(snapshot):
     history = tuple(ModeReading(1, hertz, 0.05, None, "G1") for hertz in (1.08, 0.3, 0.63, np.nan))
     assert view_of(snapshot(mode_history=history))["readings"]["colour"] == [VERMILION, GREY, BLUE]

@@ -114,7 +114,7 @@ function drawSurprise(view, chart) {
 function drawDamping(view, chart) {
   const { time, percent } = view.readings;
   const [start, end] = view.window;
-  chart.x_range.setv({ start: Math.min(start, ...time), end: end + 1 });
+  chart.x_range.setv(extent([start, end, ...time]));
   chart.y_range.setv({
     start: 1.2 * Math.min(0, ...percent) - 1,
     end: 1.15 * Math.max(2 * view.damping_limit, ...percent),
@@ -153,6 +153,7 @@ function writePanels(view) {
   write("clock", `${view.time.toLocaleString("en", { minimumFractionDigits: 1, maximumFractionDigits: 1 })} s`);
   write("predictor", view.predictor && `Predicted by ${view.predictor}`);
   write("calibration", view.calibration);
+  write("modes-time", view.modes_time);
   write("stream", view.stream);
   write("alarm-count", `${view.alarm_count || "none"} since the start${kept}`);
   write("bad-channels", view.bad_channels && `■ Bad data now: ${view.bad_channels}`);
@@ -173,9 +174,7 @@ function announce(status, statusClass, banner, bannerClass) {
 const clockTime = (when) => new Date(when).toLocaleString();
 
 function announceView(view, movedAt) {
-  // A grid event outranks bad data that came after it.
-  const recent = view.alarms.filter((alarm) => alarm.recent);
-  const alarm = recent.find(({ kind }) => kind !== "data") ?? recent[0];
+  const alarm = view.alarms.find(({ recent }) => recent);
   if (view.state === "ended") {
     announce(STATES.ended, "ended", "The source has ended, so nothing is being watched. This is how it stood at the end.", "stopped");
   } else if ((view.frames || view.state !== "waiting") && Date.now() - movedAt > SILENCE_MS) {

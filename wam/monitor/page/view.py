@@ -55,9 +55,13 @@ def view_of(snapshot: Snapshot) -> dict[str, Any]:
             "samples": _series(snapshot.times, snapshot.surprise),
             "alarms": [alarm.time for alarm in recent if alarm.kind == "disturbance"],
         },
-        "alarms": alarms[::-1],
+        # Newest first, but a run of bad data must not bury a recent grid event.
+        "alarms": sorted(
+            alarms, key=lambda row: (row["recent"] and row["kind"] != "data", row["number"]), reverse=True
+        ),
         "alarm_count": snapshot.alarm_count,
         "modes": [_mode_row(index, mode, snapshot.damping_limit) for index, mode in enumerate(modes)],
+        "modes_time": f"from the data up to {modes[0].time:,.0f} s" if modes else "",
         "readings": _readings(snapshot.mode_history, modes),
         "damping_limit": 100 * snapshot.damping_limit,
         "health": [
