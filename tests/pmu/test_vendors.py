@@ -75,6 +75,11 @@ def test_a_bad_status_empties_its_samples_however_it_is_written(read, name, good
     assert_array_equal(np.isnan(made["Freq"][ROWS]), BAD)
 
 
+def test_one_unknown_word_does_not_hide_the_other_statuses(read):
+    words = np.where(BAD, "Bad", np.where(ROWS == 5, "Test", "Good"))
+    assert_array_equal(np.isnan(read({"time": TIME, "Freq": HERTZ, "Quality": words})["Freq"][ROWS]), BAD)
+
+
 @pytest.mark.parametrize("placeholder", [-9999, 9999, -1, 3.4028235e38])
 def test_a_placeholder_is_no_frequency(read, placeholder):
     made = read({"time": TIME, "Freq": np.where(BAD, placeholder, HERTZ), "P (MW)": np.where(BAD, -1, 500)})

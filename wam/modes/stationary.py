@@ -145,14 +145,14 @@ def _averaged(
 ) -> Pole:
     """Under probing, the states left out matter more than noise. Average two orders, and count their gap.
 
-    Then move towards the fit of the mode's own band, as far as that is the surer.
+    Then move the frequency towards the fit of the mode's own band, as far as that is the surer. That fit's
+    damping scatters too much with the plant's distortion to be of use.
     """
     gap = np.array([(richer - value).real, (richer - value).imag])
     value, covariance = (value + richer) / 2, covariance + np.outer(gap, gap)
     if local:
         other, variances = local
-        real, imaginary = np.diag(covariance) / (np.diag(covariance) + variances)
-        value += complex(real * (other - value).real, imaginary * (other - value).imag)
+        value += 1j * (other - value).imag * covariance[1, 1] / (covariance[1, 1] + variances[1])
     return Pole.about(value, covariance, vector)
 
 

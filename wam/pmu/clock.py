@@ -120,7 +120,7 @@ def _seconds(table: Table, column: int) -> Floats:
         return packed
     size = np.median(values)
     if any(low < size < high for low, high in _TICKS):
-        return (values - values[0]) / 1e7
+        return np.asarray((values - values[0]) / 1e7)
     # Epoch time shows its unit by its size: 1e11 s is three thousand years away.
     by_size: float = next((scale for scale in (1e9, 1e6, 1e3) if size > 1e8 * scale), 1.0)
     return values / by_size

@@ -48,14 +48,15 @@ def spelt_status(table: Table, column: int) -> Floats | None:
     """A status column of words (Good, TRUE) or of bare hexadecimal (C000), as numbers. None if it is neither."""
     texts = [text.lower() for text in table.texts(column)]
     given = {text for text in set(texts) if not is_blank(text)}
+    known = {text for text in given if _first_word(text) in _GOOD | _BAD}
     name = set(words_of(table.columns[column]))
     if all(_HEX_WORD.fullmatch(text) for text in given) and not all(map(str.isdigit, given)):
         codes = {text: int(text.replace(" ", ""), 16) for text in given}
     elif given <= {"true", "false", "yes", "no"} and name & {"valid", "invalid"}:
         codes = {text: int(text in ("true", "yes")) for text in given}
-    elif given and all(_first_word(text) in _GOOD | _BAD for text in given):
+    elif sum(map(known.__contains__, texts)) > sum(map(given.__contains__, texts)) / 2:
         good, bad = (1, 0) if "valid" in name else (0, 1 if "invalid" in name else _DATA_ERROR)
-        codes = {text: good if _first_word(text) in _GOOD else bad for text in given}
+        codes = {text: good if _first_word(text) in _GOOD else bad for text in known}
     else:
         return None
     return np.array([codes.get(text, np.nan) for text in texts], np.float64)
