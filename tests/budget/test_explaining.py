@@ -136,3 +136,24 @@ def test_firm_picks_stand_out_and_row_order_changes_nothing():
     assert why["s008"].cause == "risk"  # It returns more than s007, which is funded.
     assert "figures for 1 of 5 periods" in why["s002"].sentence
     assert explained(sites_of(history, slice(None, None, -1)), rules, Aim(1))[1].to_dict() == found.to_dict()
+
+
+def projects(count):
+    random = np.random.default_rng(0)
+    sites = sites_of(random_history(random, count))
+    costs = (SiteRule(site, "cost", round(random.uniform(50, 600), 2)) for site in sites.names)
+    return sites, Rules(total=60.0 * count, stated=tuple(costs))
+
+
+def test_a_brief_search_ends_at_a_count_of_nodes_and_not_by_the_clock():
+    sites, rules = projects(60)
+    solver = Solver().brief(20_000)
+    assert solver.time_limit == Solver().time_limit
+    first, second = (Planner(sites, rules, solver).solve(Aim(0)) for _ in range(2))
+    assert not first.proven_optimal
+    assert (first.money, first.gap) == (second.money, second.gap)
+
+
+def test_the_frontier_lists_a_plan_once():
+    plans = Planner(*projects(8), Solver()).frontier(12)
+    assert len({plan.funded for plan in plans}) == len(plans)

@@ -163,3 +163,23 @@ def test_a_long_table_gives_each_figure_and_rule_once(read):
 def test_too_many_sites_are_refused_before_any_figure_is_read(read):
     with pytest.raises(WamError, match="20,001 sites"):
         read("site,2021,2022,2023\n" + "".join(f"S{i},1,2,oops\n" for i in range(20_001)))
+
+
+@pytest.mark.parametrize(
+    ("header", "text"), [("Minimum", "NaN"), ("Mandatory", "nan"), ("Needs", "NaN"), ("Cost", "n/a")]
+)
+def test_a_failed_formula_or_an_unknown_cost_drops_no_rule(read, header, text):
+    with pytest.raises(WamError, match=f"row 2, column '{header}': '{text}'"):
+        read(with_column(header, text, None, None))
+
+
+def test_na_is_no_rule_unless_it_names_a_site_or_a_region(read):
+    table = "site,2021,2022,2023,needs,minimum,region\nA,1,5,2,NA,n/a,NA\nNA,4,2,3,n/a,,EU\n"
+    inputs = read(table, "region,maximum\nNA,500\n")
+    assert texts(inputs) == ["'A' needs 'NA'", "'NA' gets at most 500.00"]
+
+
+def test_a_rule_names_its_file_and_no_folder(read):
+    rules = read(with_column("Barred", "x", None, None), "setting,value\nmax sites,2\n").rules
+    assert rules.stated[0].where == "sites.xlsx, row 2, column 'Barred'"
+    assert rules.label("max_sites") == "max-sites is 2 (rules.csv, line 2)"

@@ -10,6 +10,7 @@ from wam import plan_budget
 from wam.budget.covariance import Covariance, ledoit_wolf
 from wam.budget.problem import Goal
 from wam.budget.rules import Rules
+from wam.budget.solvers.exchanges import exchanges
 from wam.budget.solvers.machines import target_of, units_of
 from wam.budget.solvers.quadratic import best_shares, relaxed
 from wam.budget.solvers.settling import settle
@@ -144,3 +145,24 @@ def test_ledoit_wolf_agrees_with_scikit_learn(shape):
     matrix, expected = reference(history.T)
     assert shrinkage == pytest.approx(expected)
     assert covariance.block(np.arange(shape[0]), np.arange(shape[0])) == pytest.approx(matrix)
+
+
+def test_the_exchange_finds_the_best_selection_within_two_swaps():
+    """From the worst selection that uses all of its sites, with every other site on offer."""
+    problem, goal = random_problem(np.random.default_rng(1), 9, 3)
+    sigma, units, target = dense(problem), units_of(problem), target_of(problem, goal)
+    settled = {}
+    for sites in combinations(range(9), 3):
+        x = np.full(3, 1 / 3)
+        energy = settle(units, target, np.array(sites), x)[0]
+        if x.min() > 1e-6:
+            settled[sites] = energy, x
+    start = max(settled, key=lambda sites: settled[sites][0])
+    energy, x = settled[start]
+    slopes = sigma[:, start] @ x - goal.k * problem.gain
+    others = np.setdiff1d(range(9), start)
+    changes, moves = exchanges(units, np.array(start), x, slopes - slopes[start[0]], others)
+    a, b, *joining = moves[changes.argmin()]
+    best = min((sites for sites in settled if set(sites) & set(start)), key=lambda sites: settled[sites][0])
+    assert {start[3 - a - b], *joining} == set(best)
+    assert changes.min() == pytest.approx(settled[best][0] - energy, rel=0.01)

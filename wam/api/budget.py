@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -99,7 +100,8 @@ def _outage_weights(
     study = study_outages(loaded, filter(None, sites.buses), progress)
     weights, notes = outage_weights(sites, study.consequences)
     notes = (OUTAGE_NOTE, *study.notes, *notes)
-    return weights, {"weighting": "outages", "weight_notes": notes, "outages": study.to_dict()}
+    outages = study.to_dict() | {"case": Path(study.case).name}
+    return weights, {"weighting": "outages", "weight_notes": notes, "outages": outages}
 
 
 def _swing_weights(sites: budget.Sites, recording: Recording) -> Floats:

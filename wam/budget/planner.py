@@ -159,14 +159,16 @@ class Planner:
     def frontier(self, points: int = 40) -> list[Plan]:
         """Formulation 1 at a series of floors: under a limit on sites, no K reaches some of these plans."""
         safest, richest = self.ends()
-        solver = replace(self.solver, prove=False, most_runs=_FRONTIER_RUNS)
+        solver = replace(self.solver.brief(len(self.sites.names)), most_runs=_FRONTIER_RUNS)
         unproved = Planner(self.sites, self.rules, solver, self._stated)
         unproved._footing = self._footing
         plans = [richest]
         # Downwards, since each plan then keeps the next floor and is a start for it.
         for floor in np.linspace(richest.expected_return, safest.expected_return, points)[1:-1].tolist():
             plans.append(unproved.solve(Aim(min_return=floor), plans[-1]) or plans[-1])
-        return sorted([safest, *reversed(plans)], key=lambda plan: self.sites.sign * plan.expected_return)
+        # With all-or-nothing projects, one plan can be the best for many floors.
+        distinct = {(plan.expected_return, plan.variance): plan for plan in (*plans, safest)}
+        return sorted(distinct.values(), key=lambda plan: self.sites.sign * plan.expected_return)
 
     @cached_property
     def _footing(self) -> Footing | None:
@@ -211,7 +213,7 @@ class Planner:
         return Goal(floor=floor / problem.gain_unit)
 
     def _solve(self, goal: Goal, start: Plan | None, quick: bool) -> Solution | None:
-        problem, near = self._problem, start and self._solution(start)
+        problem, near = self._problem, self._solution(start) if start else None
         found = self.solver.solve(problem, goal, self._sure_footing, near, quick)
         if found is None and goal.floor <= problem.gain_of(problem.discounted(self._richest)) + TOLERANCE:
             return self._ends[1]  # The floor is the very most that can be had, to within rounding.

@@ -21,6 +21,8 @@ SolverName = Literal["two-layer", "single", "exact"]
 
 _FEW_SITES = 50
 """With no more than these to fund, the machine is quicker than the convex solve that might spare it."""
+_BRIEF_WORK = 20_000
+"""Sites times the nodes of a brief search."""
 _DENSE_SITES = 600
 _NARROW = 1.5
 """Sites whose maximum is under this many minimums make a knapsack, which SCIP packs better."""
@@ -45,6 +47,8 @@ class Solver:
     """In seconds, for each of SCIP's searches."""
     most_runs: int = 400
     """Of a machine, where they do not agree sooner."""
+    most_nodes: int | None = None
+    """Of each of SCIP's searches. Unlike the clock, this ends a search at the same place every time."""
 
     def __post_init__(self) -> None:
         if self.name not in get_args(SolverName):
@@ -53,6 +57,10 @@ class Solver:
             raise WamError(f"The seed must be 0 or more, not {self.seed}.")
         if not self.time_limit > 0:
             raise WamError(f"time-limit must be above 0 seconds, not {self.time_limit:g}.")
+
+    def brief(self, sites: int) -> Solver:
+        """For the many solves that only explain a plan."""
+        return replace(self, prove=False, most_nodes=max(_BRIEF_WORK // sites, 10))
 
     def footing(self, problem: Problem) -> Footing | None:
         """None if the rules cannot all hold, or leave nothing to fund."""
@@ -147,7 +155,7 @@ class Solver:
             if terms.uniform:
                 # The best sites are the ones to fund. Only how many is open: about as many as just now.
                 order = np.lexsort((-problem.gain, terms.upper == 0, ~terms.required))
-                needed, fewest = np.count_nonzero(shares), max(np.count_nonzero(terms.required), 1)
+                needed, fewest = int(np.count_nonzero(shares)), max(int(terms.required.sum()), 1)
                 counts = range(fewest, min(needed, terms.most) + 1)
                 plans = list(filter(None, (_filled(problem, order[:count]) for count in counts)))
                 if plans:
@@ -157,7 +165,7 @@ class Solver:
     def program(self, problem: Problem) -> Program:
         from wam.budget.solvers.exact import Program  # SCIP is loaded only where it is needed
 
-        return Program(problem, self.time_limit)
+        return Program(problem, self.time_limit, self.most_nodes)
 
 
 def _obstacle(terms: Terms) -> str:

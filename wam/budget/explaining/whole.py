@@ -2,7 +2,6 @@
 
 from collections import Counter
 from copy import copy
-from dataclasses import replace
 from itertools import count
 from typing import NamedTuple
 
@@ -18,7 +17,6 @@ from wam.budget.risk import RiskModel
 from wam.progress import Progress, silent
 
 MONEY_CHANGE = 0.1
-_SCIP_SECONDS = 1.0
 
 
 class Effort(NamedTuple):
@@ -55,9 +53,7 @@ def explain(
 
     step()
     planner = copy(planner)  # It keeps what it has worked out about the rules.
-    planner.solver = replace(
-        planner.solver, prove=False, time_limit=min(planner.solver.time_limit, _SCIP_SECONDS)
-    )
+    planner.solver = planner.solver.brief(len(sites.names))
     margins = Margins(planner, plan)
     forced = force_each(margins, effort.solves, effort.conflicts, step)
     picked, resamples = pick_frequencies(planner, plan, effort.resamples, step)
@@ -85,7 +81,7 @@ def _notes(planner: Planner, forced: list[Forced], resamples: int) -> tuple[str,
     if not planner.by_machine:
         notes.append(
             "The exact solver is slow, so the effort was bounded: each cost, resample and other total comes from"
-            f" a search of at most {planner.solver.time_limit:g} s. One that is cut short may differ between runs."
+            f" a search of at most {planner.solver.most_nodes:,} nodes, and is not proved the best."
         )
     if bounded := kinds["at most"] + kinds["at least"]:
         notes.append(

@@ -45,8 +45,9 @@ def unknown_column(table: Table, column: int, words: Vocabulary) -> WamError:
 
 
 def is_empty(text: str) -> bool:
-    """#N/A is a look-up that failed, and to take it for a blank could drop a rule."""
-    return (is_blank(text) and not text.startswith("#")) or text in ("-", "–", "—")
+    """#N/A and NaN are left by a formula that failed, and to take either for a blank could drop a rule."""
+    failed = text.startswith("#") or key(text) in ("nan", "-nan")
+    return (is_blank(text) and not failed) or text in ("-", "–", "—")
 
 
 def flag(text: str, place: str) -> bool:
@@ -113,8 +114,8 @@ class Names:
         self.source = source
         self._by_key = {key(name): name for name in names}
 
-    def __contains__(self, text: str) -> bool:
-        return key(text) in self._by_key
+    def __contains__(self, text: object) -> bool:
+        return key(str(text)) in self._by_key
 
     def one(self, text: str, place: str) -> str:
         if text not in self:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -18,6 +19,7 @@ from wam.budget.inputs.words import SITE_COLUMNS, key
 from wam.budget.rules import CrewHours, Rule, Rules
 from wam.budget.sites import Sites, check_direction
 from wam.errors import WamError, listing
+from wam.files import existing_file
 from wam.tables import Table, read_table
 
 _FACTS = ("channel", "bus", "failure rate", "repair time")
@@ -81,8 +83,23 @@ def read_inputs(
     notes += _unused(rosters, used)
     return Inputs(
         replace(sites, notes=(*sites.notes, *notes)),
-        replace(rules, stated=tuple(stated)),
+        _without_folders(replace(rules, stated=tuple(stated)), [table, *rule_files]),
         given.get("currency", ""),
+    )
+
+
+def _without_folders(rules: Rules, sources: Sequence[Source]) -> Rules:
+    """A plan is handed in with its rules' places, and its readers have no use for the planner's folders."""
+    paths = [existing_file(source) for source in sources if isinstance(source, str | os.PathLike)]
+    names = {f"{path}, ": f"{path.name}, " for path in paths}
+
+    def short(place: str) -> str:
+        return next((names[path] + place[len(path) :] for path in names if place.startswith(path)), place)
+
+    return replace(
+        rules,
+        stated=tuple(replace(rule, where=short(rule.where)) for rule in rules.stated),
+        places=tuple((name, short(place)) for name, place in rules.places),
     )
 
 
@@ -121,7 +138,7 @@ def _groups(rosters: Sequence[Roster]) -> Groups:
     for roster in rosters:
         for column in _labels(roster):
             by = statements.group_column(roster.table.columns[column])
-            for cell in roster.cells(column, repeats=column in roster.others):
+            for cell in roster.cells(column, repeats=column in roster.others, names=("NA",)):
                 groups[by][key(cell.text)].append(cell.site)
     return dict(groups)
 

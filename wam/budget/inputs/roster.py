@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -40,12 +40,17 @@ class Roster:
     others: tuple[int, ...]
     """The columns that mean nothing in themselves, such as a district that a limit may name."""
 
-    def cells(self, column: int | None, numeric: bool = False, repeats: bool = False) -> Iterator[Cell]:
-        """Each site's filled cell. Unless `repeats`, a site's rows must agree."""
+    def cells(
+        self, column: int | None, numeric: bool = False, repeats: bool = False, names: Container[str] = ()
+    ) -> Iterator[Cell]:
+        """Each site's filled cell. Unless `repeats`, a site's rows must agree. `names`, such as NA, are no blanks."""
         if column is None:
             return
         table, texts = self.table, self.table.texts(column)
-        filled = [(s, row) for s, rows in self.rows.items() for row in rows if not cells.is_empty(texts[row])]
+        filled = [(site, row) for site, rows in self.rows.items() for row in rows if texts[row]]
+        filled = [
+            (site, row) for site, row in filled if texts[row] in names or not cells.is_empty(texts[row])
+        ]
         values = cells.figures(table, column, [row for _, row in filled]).tolist() if numeric else None
         first: dict[str, tuple[int, object]] = {}
         for at, (site, row) in enumerate(filled):

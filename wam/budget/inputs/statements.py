@@ -203,11 +203,26 @@ def _alternatives(members: list[tuple[str, str]]) -> Alternatives:
     return Alternatives(sites, where=place)
 
 
+def _refuse_unknown_costs(roster: Roster) -> None:
+    """Elsewhere "n/a" says that a rule does not apply. A project not yet priced would get any sum at all."""
+    if (column := roster.columns.get("cost")) is None:
+        return
+    texts = roster.table.texts(column)
+    for site, rows in roster.rows.items():
+        for row in rows:
+            if key(texts[row]) in ("n/a", "na"):
+                raise WamError(
+                    f"{roster.table.place(row, column)}: '{texts[row]}' could mean that the cost of '{site}' is"
+                    " not known. Give the cost, or leave it blank if the site can take any sum."
+                )
+
+
 def read_site_rules(roster: Roster, names: Names, total: float | None) -> Iterator[Rule]:
     """The rules in the columns of a table of sites, but for crew hours."""
 
     def column(meaning: str, numeric: bool = False, repeats: bool = False) -> Iterator[Cell]:
-        return roster.cells(roster.columns.get(meaning), numeric, repeats)
+        named = names if meaning in ("needs", "alternative to") else ()
+        return roster.cells(roster.columns.get(meaning), numeric, repeats, named)
 
     def ticked(meaning: str) -> list[Cell]:
         return [cell for cell in column(meaning) if cells.flag(cell.text, cell.place)]
@@ -226,6 +241,7 @@ def read_site_rules(roster: Roster, names: Names, total: float | None) -> Iterat
             part = cells.share(cell.value, cell.text, cell.header, cell.place)
             yield SiteRule(cell.site, bound, part * total, where=cell.place)
 
+    _refuse_unknown_costs(roster)
     whole = {cell.site: cell for cell in ticked("all or nothing")}
     for cell in column("cost", True):
         divisible = "all or nothing" in roster.columns and not whole.pop(cell.site, None)

@@ -23,15 +23,17 @@ PROOF = 1e-6
 """SCIP stops once no plan can be better by this part of the risk term."""
 _TANGENTS = (0.5, 1.0, 2.0)
 """The shares, as multiples of an equal split, at which a perspective term has a cut from the start."""
+_CUT_SHORT = ("timelimit", "totalnodelimit")
 _DENSE_SLOTS = 300
 _RISK_SIZE = 10
 """SCIP's tolerances are absolute. A smaller risk term is lost in them, and a larger one stalls the proof."""
 
 
 class Program:
-    def __init__(self, problem: Problem, seconds: float) -> None:
+    def __init__(self, problem: Problem, seconds: float, most_nodes: int | None = None) -> None:
         self.problem, self.seconds, self.deadline = problem, seconds, time.monotonic() + seconds
         self.model = model = new_model()
+        model.setParam("limits/totalnodes", most_nodes or -1)
         terms, count = problem.terms, len(problem)
         years = len(terms.totals)
         self.lower = np.tile(terms.lower, years)
@@ -98,7 +100,7 @@ class Program:
             found = known
         if found is None:
             return None
-        if model.getStatus() != "timelimit":
+        if model.getStatus() not in _CUT_SHORT:
             return found._replace(bound=math.inf, timed_out=False)
         bound = model.getDualbound()
         return found._replace(bound=-math.inf if model.isInfinity(-bound) else bound / scale, timed_out=True)
@@ -131,7 +133,7 @@ class Program:
         """SCIP's choice, with the best shares for `goal` or, with none, SCIP's own."""
         model, count = self.model, len(self.problem)
         while True:
-            timed_out = optimise(model, self.deadline - time.monotonic()) == "timelimit"
+            timed_out = optimise(model, self.deadline - time.monotonic()) in _CUT_SHORT
             if model.getNSols() and model.getStatus() != "infeasible":
                 values = model.getBestSol()
                 x = np.array([values[share] for share in self.shares])

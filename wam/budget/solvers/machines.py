@@ -23,6 +23,8 @@ Machine = Literal["two-layer", "single"]
 THOROUGH = 8, 400, 4, 12
 QUICK = 1, 6, 6, 8
 """The runs that must agree, the most runs, a run's updates for each site, and the swaps tried in a step."""
+RUGGED = 2, 50
+"""What each dead end adds to a thorough search: runs that must agree, and sites to look at."""
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,11 @@ def machine_plan(
     """The best plan found from the selection `start`, or None if none was found that reaches the floor."""
     agree, runs, updates, swaps = QUICK if quick else THOROUGH
     if not quick and len(problem) > 30:
-        updates *= 4  # With more sites to choose from, the best plan can lie two swaps from a good one.
+        updates *= 2  # With more sites to choose from, the best plan can lie several swaps from a good one.
+    patience, widening = (1, 0) if quick or most_runs < runs else RUGGED
     # A run's work grows with the square of the sites funded, while the choice of any one matters less.
     runs = min(runs, most_runs, max(2, 400_000 // len(start) ** 2))
-    effort = agree, runs, updates, swaps, 0.75 if machine == "two-layer" else -1.0
+    effort = agree, runs, updates, swaps, patience, widening, 0.75 if machine == "two-layer" else -1.0
     random = np.random.default_rng(seed)
     shares, energy, proven = search(units_of(problem), target_of(problem, goal), start, effort, random)
     if energy >= SHORT:

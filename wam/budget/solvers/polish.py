@@ -5,11 +5,17 @@ import math
 import numpy as np
 
 from wam.arrays import Floats, Ints
+from wam.budget.solvers.exchanges import exchanges
 from wam.budget.solvers.kernel import Units, entry, run_machine
 from wam.budget.solvers.settling import SHORT, Target, balance, settle, times
 from wam.compiled import jit
 
 _ADDS_OR_DROPS = 3
+_WIDEST, _FURTHER = 150, 20
+"""The most sites that dead ends add to a run's choice, and those that an exchange looks at beyond it."""
+_EXCHANGES = 12
+_MOST_EXCHANGED = 30
+"""With more sites funded there are too many pairs, and any one pair matters little."""
 
 
 @jit(inline="always")
@@ -63,12 +69,20 @@ def _survey(
     return slopes, _smallest(promise, wanted), proven
 
 
+@jit(inline="always")
+def _swapped(units: Units, variances: Floats, slopes: Floats, site: int, share: float, other: int) -> float:
+    """About what it adds to the energy if `site` hands its share to `other`."""
+    curvature = variances[site] + variances[other] - 2 * entry(units[0], units[1], units[2], site, other)
+    # The other sites take up part of a change, so it costs less than its curvature says.
+    return float(share * (slopes[other] - slopes[site] + 0.4 * share * curvature))
+
+
 @jit()
 def _moves(
     units: Units, variances: Floats, sites: Ints, x: Floats, slopes: Floats, others: Ints, swaps: int
 ) -> Ints:
     """The most promising changes, each as the place that it takes and the site that joins (−1 for none)."""
-    shared, own, factored, _, lower, _, required, most = units
+    lower, required, most = units[4], units[6], units[7]
     count = len(sites)
     changes, drops = np.empty(count * len(others)), np.empty(count)
     for a in range(count):
@@ -77,10 +91,7 @@ def _moves(
         if lower[site] > 0 and count > 1 and not required[site]:
             drops[a] = x[a] * (x[a] * variances[site] / 2 - slopes[site])
         for b in range(len(others)):
-            other = others[b]
-            curvature = variances[site] + variances[other] - 2 * entry(shared, own, factored, site, other)
-            # The other sites take up part of a change, so it costs less than its curvature says.
-            change = x[a] * (slopes[other] - slopes[site] + 0.4 * x[a] * curvature)
+            change = _swapped(units, variances, slopes, site, x[a], others[b])
             changes[a * len(others) + b] = math.inf if required[site] else change
     moves, made = np.empty((swaps + 2 * _ADDS_OR_DROPS, 2), np.int64), 0
     for b in range(min(_ADDS_OR_DROPS, len(others)) if count < most else 0):
@@ -140,6 +151,32 @@ def _descend(
 
 
 @jit()
+def _exchange(
+    units: Units, target: Target, variances: Floats, sites: Ints, x: Floats, pool: int
+) -> tuple[Ints, Floats]:
+    """A better selection within two swaps of this one, with its shares; or no sites, if none is found."""
+    energy, worth, level = settle(units, target, sites, x)
+    slopes = _survey(units, variances, sites, x, worth, level, 1)[0]
+    # The runs look at sites that promise most alone. These are the ones most like a site that could leave.
+    promise = np.empty(len(slopes))
+    for other in range(len(slopes)):
+        promise[other] = math.inf
+        for a in range(len(sites) if units[5][other] > 0 else 0):
+            promise[other] = min(promise[other], _swapped(units, variances, slopes, sites[a], x[a], other))
+    for site in sites:
+        promise[site] = math.inf
+    changes, moves = exchanges(units, sites, x, slopes, _smallest(promise, pool))
+    trial, shares = np.empty(len(sites), np.int64), np.empty(len(sites))
+    for move in _smallest(changes, _EXCHANGES):
+        for a in range(len(sites)):
+            trial[a], shares[a] = sites[a], x[a]
+        trial[moves[move, 0]], trial[moves[move, 1]] = moves[move, 2], moves[move, 3]
+        if _lower(settle(units, target, trial, shares)[0], energy):
+            return trial, shares
+    return trial[:0], shares[:0]
+
+
+@jit()
 def _draw(units: Units, target: Target, order: Ints, wanted: int, random: np.random.Generator) -> int:
     """Shuffle a selection of about `wanted` sites to the front of `order`, and return its size."""
     lower, upper, required, most = units[4], units[5], units[6], units[7]
@@ -162,16 +199,17 @@ def search(
     units: Units,
     target: Target,
     start: Ints,
-    effort: tuple[int, int, int, int, float],
+    effort: tuple[int, int, int, int, int, int, float],
     random: np.random.Generator,
 ) -> tuple[Floats, float, bool]:
     """The best shares found from the selection `start`, their energy, and whether they are proven best.
 
     `effort` is the number of runs that must agree, the most runs, the updates for each site in a run, the
-    swaps to try in a step of the polish, and the upper layer's part of the updates.
+    swaps to try in a step of the polish, the further runs that must agree and the further sites to look at
+    for each dead end, and the upper layer's part of the updates.
     """
     shared, own, factored = units[:3]
-    agree, runs, updates, swaps, upper_part = effort
+    agree, runs, updates, swaps, patience, widening, upper_part = effort
     variances, plan = np.empty(len(own)), np.zeros(len(own))
     for site in range(len(own)):
         variances[site] = entry(shared, own, factored, site, site)
@@ -179,10 +217,18 @@ def search(
     sites, x = start, best_x
     known, dead_ends, agreed, proven = np.empty(runs + 1), 0, 0, False
     for run in range(runs + 1):
-        reach = swaps, 20 + min(3 * len(sites), 100)
+        reach = swaps, 20 + min(3 * len(sites), 100) + min(widening * max(dead_ends - 1, 0), _WIDEST)
         energy, sites, x, others, proven = _descend(
             units, target, variances, sites, x, known[:dead_ends], reach
         )
+        # A thorough search looks two swaps beyond each dead end that it has not met before.
+        while widening and len(others) and not proven and energy < SHORT and len(sites) <= _MOST_EXCHANGED:
+            beyond, shares = _exchange(units, target, variances, sites, x, reach[1] + _FURTHER)
+            if not len(beyond):
+                break
+            energy, sites, x, others, proven = _descend(
+                units, target, variances, beyond, shares, known[:dead_ends], reach
+            )
         if _lower(energy, best) or (proven and not _lower(best, energy)):
             best, best_sites, best_x, agreed = energy, sites, x, 0
         else:
@@ -195,7 +241,7 @@ def search(
             for a in range(len(pool)):
                 pool[a] = sites[a] if a < len(sites) else others[a - len(sites)]
         # Many dead ends mean a rugged problem, where agreement is worth less.
-        if proven or run == runs or agreed >= agree + min(dead_ends - 1, 2 * agree):
+        if proven or run == runs or agreed >= agree + patience * min(dead_ends - 1, 2 * agree):
             break
 
         count = _draw(units, target, pool, len(best_sites) + run % 3 - 1, random)
