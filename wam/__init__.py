@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from wam.pmu import read_recording
     from wam.recording import Recording
     from wam.study import init_study, reproduce, run_study
+    from wam.sweep import run_sweep
 
 __version__ = "0.1.0"
 
@@ -34,6 +35,7 @@ __all__ = [
     "reproduce",
     "run_monitor",
     "run_study",
+    "run_sweep",
     "simulate",
     "stream",
     "train",
@@ -50,6 +52,7 @@ _HOMES = {
     "wam.pmu": ("read_recording",),
     "wam.recording": ("Recording",),
     "wam.study": ("init_study", "reproduce", "run_study"),
+    "wam.sweep": ("run_sweep",),
 }
 
 

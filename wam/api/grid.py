@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,7 @@ def simulate(
     transfer: float | None = None,
     areas: tuple[Idx, Idx] | None = None,
     load_model: str | None = None,
+    outages: Sequence[str] | None = None,
     progress: Progress = silent,
     **settings: Any,
 ) -> Recording:
@@ -33,6 +35,7 @@ def simulate(
     """
     experiment = make_experiment(**settings)
     loading: dict[str, Any] = {"dyr": dyr, "transfer": transfer, "areas": areas, "load_model": load_model}
+    loading["outages"] = outages or None
     if not isinstance(case, grid.Case):
         case = grid.load_case(case, **loading, progress=progress)
     elif late := [name for name, value in loading.items() if value is not None]:

@@ -9,7 +9,7 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import Areas, AsJson, CaseName, Dyr, LoadModel, Transfer, split_areas
+from wam.cli.options import Areas, AsJson, CaseName, Dyr, LoadModel, Outages, Transfer, split_areas
 
 if TYPE_CHECKING:
     from wam.grid import Case
@@ -26,6 +26,7 @@ def check(
     transfer: Transfer = None,
     areas: Areas = None,
     load_model: LoadModel = None,
+    outage: Outages = None,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FIGURE", help="Draw the modes' shapes.")
     ] = None,
@@ -44,6 +45,7 @@ def check(
             transfer=transfer,
             areas=split_areas(areas),
             load_model=load_model,
+            outages=outage,
             progress=progress,
         )
     if as_json:

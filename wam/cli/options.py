@@ -41,6 +41,10 @@ Transfer = Annotated[float | None, typer.Option(metavar="MW", help="Move load un
 Areas = Annotated[
     str | None, typer.Option(metavar="FROM,TO", help="The transfer's two areas, by number or name.")
 ]
+Outages = Annotated[
+    list[str] | None,
+    typer.Option(metavar="FROM-TO[:CKT]", help="A line that is out of service throughout. Repeatable."),
+]
 LoadModel = Annotated[
     str | None,
     typer.Option(metavar="P[,Q]", help="Loads hold constant impedance, current or power in dynamics."),

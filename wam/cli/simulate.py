@@ -7,7 +7,7 @@ import typer
 
 import wam
 from wam.cli.console import note, progress_bars
-from wam.cli.options import Areas, CaseName, Dyr, LoadModel, Seed, Transfer, split_areas, split_names
+from wam.cli.options import Areas, CaseName, Dyr, LoadModel, Outages, Seed, Transfer, split_areas, split_names
 from wam.errors import WamError
 
 commands = typer.Typer()
@@ -28,6 +28,7 @@ def simulate(
     transfer: Transfer = None,
     areas: Areas = None,
     load_model: LoadModel = None,
+    outage: Outages = None,
     duration: Annotated[float | None, _option(_RECORD, "S", "Length of the record.", "120")] = None,
     rate: Annotated[float | None, _option(_RECORD, "HZ", "Samples a second.", "10")] = None,
     record: Annotated[
@@ -86,6 +87,7 @@ def simulate(
             transfer=transfer,
             areas=split_areas(areas),
             load_model=load_model,
+            outages=outage,
             duration=duration,
             rate=rate,
             record=record,

@@ -36,11 +36,12 @@ def run(
 
 @commands.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
-    """Write the bundled study, and a workbook for a budget, as files to edit."""
+    """Write the bundled study, a sweep and a workbook for a budget as files to edit."""
     paths = wam.init_study(folder)
     for path in paths:
         say(str(path))
     note(f"Edit them, then: wam run {paths[0]}")
+    note(f"For many studies at once: wam sweep {paths[-2]}")
     note(f"For a budget in money: wam budget {paths[-1]} -o plan.xlsx")
 
 

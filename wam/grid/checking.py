@@ -34,8 +34,9 @@ def check_case(
     areas: tuple[str, str] | None,
     load_model: str | None,
     progress: Progress,
+    lines_out: dict[int, str] | None = None,
 ) -> Case:
-    """`files` is the case's file, and then its dyr file if it has one."""
+    """`files` is the case's file, and then its dyr file if it has one. `lines_out` are names by row."""
     as_read, on_reading = read_case(files[0], files[1] if len(files) > 1 else None)
     is_raw = files[0].suffix.lower() == ".raw"
     findings = Findings()
@@ -44,12 +45,15 @@ def check_case(
             report_blanks(as_read, empty_system(), findings)
         records = prepare(as_read, empty_system(), load_model, findings, name)
         records = remove_dead_buses(records, empty_system(), findings, name)
+        for row, line in (lines_out or {}).items():
+            records["Line"][row] = records["Line"][row] | {"u": 0}
+            findings.add("switched off", "These lines are out of service, as asked", line)
         voltage = wam_settings(records).get("transfer_voltage") if transfer is not None else None
         if voltage:
             records = hold_voltages(records, voltage)
         try:
             system = build_system(records, name, progress)
-            stored = (system.Bus.v0.v.copy(), system.Bus.a0.v.copy()) if is_raw else None
+            stored = (system.Bus.v0.v.copy(), system.Bus.a0.v.copy()) if is_raw and not lines_out else None
             solve_power_flow(system, name)
         except WamError as error:
             lost = [finding.text for finding in (*on_reading, *findings.gathered()) if finding.problem]

@@ -3,15 +3,17 @@
 import hashlib
 import json
 import math
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from wam.errors import WamError
+from wam.errors import WamError, listing
 from wam.files import PathLike, existing_file, write_text
 from wam.grid.cache import cache_entry
 from wam.grid.case import Case, PowerFlow
+from wam.grid.experiment.devices import Devices, line_name
 from wam.grid.findings import Finding
 from wam.grid.inventory import Branch, Load, Unit
 from wam.grid.records import Idx, case_file
@@ -27,12 +29,14 @@ def load_case(
     transfer: float | None = None,
     areas: tuple[Idx, Idx] | None = None,
     load_model: str | None = None,
+    outages: Sequence[str] | None = None,
     progress: Progress = silent,
 ) -> Case:
     """Load `kundur`, a PSS/E raw file with its `dyr` file, or an ANDES xlsx or json file, and check it.
 
     `transfer` is the MW to carry between `areas`, the sending and the receiving one, by number or name.
     `load_model` is `impedance`, `current` or `power`, or one for P and one for Q, as in `current,impedance`.
+    `outages` are lines or transformers, as in `7-8:1`, that are out of service before the transfer is set.
     A case that cannot be trusted is returned all the same: see its `findings` and `require_trust`.
     """
     name = str(case)
@@ -46,8 +50,13 @@ def load_case(
         None if areas is None else (str(areas[0]), str(areas[1])),
         load_model,
     )
+    lines_out = {}
+    if outages:
+        intact = load_case(case, dyr=dyr, areas=areas, load_model=load_model, progress=progress)
+        lines_out = find_outages(intact, outages)
+        _check_connected(intact, lines_out)
     contents = [(path.suffix.lower(), _digest(path.read_bytes())) for path in files]
-    entry = cache_entry("cases", ".json", contents, options)
+    entry = cache_entry("cases", ".json", contents, options, lines_out)
     with suppress(OSError, ValueError):
         checksum, _, text = entry.read_text(encoding="utf-8").partition("\n")
         if checksum == _digest(text.encode()):
@@ -55,13 +64,37 @@ def load_case(
 
     from wam.grid.checking import check_case
 
-    checked = check_case(name, files, *options, progress)
+    checked = check_case(name, files, *options, progress, lines_out)
     text = json.dumps(
         asdict(replace(checked, files=(), records={})) | {"records": checked.records}, default=_pair
     )
     with suppress(WamError):  # A full disk costs only the time to check it again.
         write_text(entry, f"{_digest(text.encode())}\n{text}")
     return checked
+
+
+def find_outages(case: Case, outages: Sequence[str]) -> dict[int, str]:
+    """The name of each line that is meant, by its place among the case's branches."""
+    devices, found = Devices(case), {}
+    texts = [outages] if isinstance(outages, str) else outages
+    for name in (part.strip() for text in texts for part in str(text).split(",") if part.strip()):
+        if "@" in name or not devices.names_a_line(name):
+            raise WamError(
+                f"outage '{name}': name a line, with no time, as in 7-8:1. For a unit or a timed event, use a trip."
+            )
+        line, _ = devices.line(name, f"outage '{name}'")
+        found[case.branches.index(line)] = line_name(line)
+    return dict(sorted(found.items()))
+
+
+def _check_connected(case: Case, lines_out: dict[int, str]) -> None:
+    devices = Devices(case)
+    whole, parts = devices.islands(), devices.islands({case.branches[place].idx for place in lines_out})
+    if cut_off := [part for part in parts if part not in whole][1:]:
+        raise WamError(
+            f"outage of {listing(lines_out.values())}: this splits the network, cutting off bus "
+            f"{listing(sorted(cut_off[0], key=str))}. Keep a path to it in service."
+        )
 
 
 def _digest(data: bytes) -> str:

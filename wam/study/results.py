@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from importlib.metadata import version
@@ -49,7 +49,7 @@ class Study:
     def evaluations(self) -> dict[str, dict[str, identify.Evaluation]]:
         """The scores on the same rows of the test record, by method and then by stage of training."""
         test = self.recordings["testing"]
-        skip = max(model.forecaster.warmup for model in self.models)
+        skip = shared_warmup(self.models)
         return {
             model.method: {
                 name: identify.evaluate(stage, test, skip=skip) for name, stage in model.stages().items()
@@ -122,6 +122,11 @@ class Study:
         write_text(files["scores"], scores.to_csv(index=False, lineterminator="\n"))
         write_json(files["study"], self.to_dict())
         return files["report"]
+
+
+def shared_warmup(models: Iterable[identify.Predictor]) -> int:
+    """The rows to skip, so that all the models are scored on the same ones."""
+    return max(model.forecaster.warmup for model in models)
 
 
 def output_files(scenario: ScenarioFile, folder: PathLike) -> dict[str, Path]:

@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, get_type_hints
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, create_model
 
@@ -21,7 +21,7 @@ BUNDLED_SCENARIO = bundled("scenarios", "two_area.toml")
 BUNDLED_TABLE = "substations"
 
 Purpose = Literal["training", "testing", "modes"]
-_PURPOSES: tuple[Purpose, ...] = ("training", "testing", "modes")
+PURPOSES: tuple[Purpose, ...] = ("training", "testing", "modes")
 _MODES_SEEDS = 2**63
 """Above those of all training and test records."""
 
@@ -29,6 +29,7 @@ _COMMON = ("rate", "probed", "record")
 """One model must fit both records, so these stand in [grid] alone."""
 _SIGNAL_KEYS = ("signal", "amplitude", "bit", "band", "probe")
 
+_Model = TypeVar("_Model", bound=BaseModel)
 _AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 _OneOrMore = BeforeValidator(lambda value: value if isinstance(value, list) else [value])
 
@@ -65,6 +66,7 @@ else:
 
 class Dataset(_EitherKeys):
     transfer: float | None = None
+    outages: Annotated[list[str], BeforeValidator(_as_texts)] | None = None
 
 
 class GridSection(_GridKeys):
@@ -72,6 +74,7 @@ class GridSection(_GridKeys):
     dyr: str | None = None
     areas: Annotated[list[str], BeforeValidator(_as_texts), Field(min_length=2, max_length=2)] | None = None
     load_model: str | None = None
+    outages: Annotated[list[str], BeforeValidator(_as_texts)] | None = None
     format: Annotated[Literal["csv", "parquet"], _AnyCase] = "csv"
     training: Dataset
     testing: Dataset
@@ -120,11 +123,18 @@ class Scenario(_Section):
 class ScenarioFile:
     """A scenario, and what its sections mean to the parts that do the work."""
 
-    def __init__(self, path: PathLike | None = None) -> None:
+    def __init__(
+        self,
+        path: PathLike | None = None,
+        document: dict[str, Any] | None = None,
+        only_records: Sequence[Purpose] = (),
+    ) -> None:
+        """`document` takes the place of the file's content. With `only_records`, no model is to read them."""
         self.path = BUNDLED_SCENARIO if path is None else existing_file(path)
-        self.settings = _parse(self.path)
+        self.settings = validate(Scenario, read_toml(self.path) if document is None else document, self.path)
+        self._for_models = not only_records
         self.experiments: dict[Purpose, grid.Experiment] = {}
-        self.purposes = tuple(purpose for purpose in _PURPOSES if getattr(self.settings.grid, purpose))
+        self.purposes = tuple(only_records or (p for p in PURPOSES if getattr(self.settings.grid, p)))
         for purpose in self.purposes:
             with self.blaming(f"grid.{purpose}"):
                 self.experiments[purpose] = self._experiment(purpose)
@@ -169,13 +179,14 @@ class ScenarioFile:
 
     def loading(self, purpose: Purpose) -> dict[str, Any]:
         """The arguments of `load_case`."""
-        section = self.settings.grid
+        section, own = self.settings.grid, self.dataset(purpose)
         return {
             "case": self.case,
             "dyr": self._beside(section.dyr),
-            "transfer": self.dataset(purpose).transfer,
+            "transfer": own.transfer,
             "areas": section.areas and tuple(section.areas),
             "load_model": section.load_model,
+            "outages": section.outages if own.outages is None else own.outages,
         }
 
     def _beside(self, name: str | None) -> Path | None:
@@ -199,7 +210,9 @@ class ScenarioFile:
         if purpose == "modes":  # No model reads this record, and it may be a ringdown.
             return make_experiment(**settings, seed=_MODES_SEEDS + self.settings.seed)
         # Two seeds for each study, so that no test record repeats any training record's probing.
-        experiment = make_experiment(**settings, seed=2 * self.settings.seed + _PURPOSES.index(purpose))
+        experiment = make_experiment(**settings, seed=2 * self.settings.seed + PURPOSES.index(purpose))
+        if not self._for_models:
+            return experiment
         if experiment.samples < FEWEST_SAMPLES:
             raise WamError(
                 f"duration: gives {experiment.samples} samples, and a study needs {FEWEST_SAMPLES}."
@@ -228,14 +241,19 @@ class ScenarioFile:
         return shared | {"table": self.table, "rules": self._rules, "seed": self.settings.seed}
 
 
-def _parse(path: Path) -> Scenario:
+def read_toml(path: Path) -> dict[str, Any]:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        return Scenario.model_validate(tomllib.loads(text))
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         raise WamError(f"{path}: a scenario must be text in UTF-8. Save it so.") from error
     except tomllib.TOMLDecodeError as error:
         raise WamError(f"{path}: not valid TOML: {error}.{_syntax_hint(text, error)}") from error
+
+
+def validate(model: type[_Model], document: dict[str, Any], path: Path) -> _Model:
+    try:
+        return model.model_validate(document)
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the better clue.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
@@ -259,6 +277,8 @@ def _explain(problem: Any) -> str:
         return f"'{name}' is missing."
     if problem["type"] == "model_type":
         return f"'{name}' must be a section, headed [{name}]."
+    if name == "sweep":
+        return "this file has a [sweep] section. Run it with `wam sweep`."
     if problem["type"] == "extra_forbidden":
         sections: dict[str, type[_Section]] = {
             "grid": GridSection,

@@ -10,17 +10,18 @@ from wam.study.scenario import BUNDLED_SCENARIO, BUNDLED_TABLE
 
 
 def init_study(folder: PathLike) -> list[Path]:
-    """Write the scenario, its case, its table and a budget workbook. Returns their paths, in that order."""
+    """Write the scenario, its case and table, a sweep and a budget workbook. Returns their paths, in that order."""
     check_folder(folder)
     scenario = BUNDLED_SCENARIO.read_text(encoding="utf-8")
+    sweep = bundled("scenarios", "sweep.toml").read_text(encoding="utf-8")
     copies = {}
     for name, source in (
         ("kundur", bundled("grid_models", "kundur.json")),
         (BUNDLED_TABLE, bundled("data", f"{BUNDLED_TABLE}.csv")),
     ):
-        scenario = scenario.replace(f'"{name}"', f'"{source.name}"')
+        scenario, sweep = (text.replace(f'"{name}"', f'"{source.name}"') for text in (scenario, sweep))
         copies[Path(folder, source.name)] = source.read_text(encoding="utf-8")
-    texts = {Path(folder, "study.toml"): scenario} | copies
+    texts = {Path(folder, "study.toml"): scenario} | copies | {Path(folder, "sweep.toml"): sweep}
     workbook = Path(folder, "budget.xlsx")
     if taken := [path.name for path in (*texts, workbook) if path.exists()]:
         raise WamError(

@@ -28,7 +28,7 @@ def write_up(study: Study) -> Page:
         sections.append(modes_section(study.cases["modes"], study.recordings["modes"], study.modes))
     if study.budget and study.scenario.table:
         sections.append(budget_section(study.budget, _says_synthetic(study.scenario.table)))
-    rows = [*_flattened(settings.model_dump(exclude_none=True))]
+    rows = [*flattened(settings.model_dump(exclude_none=True))]
     rows += [(f"Hash of the {purpose} case", case.hash) for purpose, case in study.cases.items()]
     tables = [
         Table(
@@ -49,9 +49,9 @@ def _says_synthetic(table: Path) -> bool:
         return b"synthetic" in file.readline().lower()
 
 
-def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{key}.")
+            yield from flattened(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value if isinstance(value, str) else json.dumps(value)
