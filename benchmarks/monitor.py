@@ -63,9 +63,9 @@ def fleet(pmus, seconds, seed):
 
 
 def speed(seed, seconds=360, paced=60):
-    """From a frame's bytes to its verdict. The last minute is in real time, with a full window of modes."""
+    """From a frame's bytes to its verdict. A minute of it is in real time, and holds a full estimate of modes."""
     head, *minutes = fleet(100, seconds, seed)
-    data, decoder, delays = b"".join(minutes), Decoder(), []
+    data, decoder, delays, work = b"".join(minutes), Decoder(), [], []
     size, lead = len(data) // (seconds * RATE), (seconds - paced - 30) * RATE
     decoder.feed(head)
     with Monitor(Settings()) as monitor:
@@ -75,14 +75,20 @@ def speed(seed, seconds=360, paced=60):
             due = began + max(0, frame - lead) / RATE
             if (wait := due - time.perf_counter()) > 0:
                 time.sleep(wait)
+            before = time.thread_time()
             for block in decoder.feed(data[frame * size : (frame + 1) * size]):
                 monitor.feed(block)
             delays.append(time.perf_counter() - due)
+            work.append(time.thread_time() - before)
         share = (time.process_time() - cpu) / paced
     median, tail, worst = np.quantile(delays[lead:], [0.5, 0.99, 1]) * 1e3
     print(
         f"100 PMUs at {RATE} frames a second: {share:.1%} of a core; frame to verdict {median:.2f} ms, "
         f"{tail:.2f} ms at the 99th percentile, {worst:.1f} ms at worst; {monitor.counts.total()} alarms"
+    )
+    median, tail = np.quantile(work[lead:], [0.5, 0.99]) * 1e3
+    print(
+        f"CPU time on that path, without any waiting: {median:.2f} ms, {tail:.2f} ms at the 99th percentile"
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -56,7 +57,10 @@ def read_map(source: PathLike | pd.DataFrame | Mapping[str, str]) -> tuple[Tie, 
             f"{listing(table.columns)}. Start it with the line: model,stream"
         )
     for header in table.columns:
-        if header and header.casefold() not in (*_COLUMNS, "note", "notes", "comment"):
+        # Other columns are the user's own, but a misspelt one would silently change the units.
+        if header.casefold() not in _COLUMNS and get_close_matches(
+            header.casefold(), _COLUMNS[2:], cutoff=0.7
+        ):
             raise WamError(f"{table.source}: a map has no column '{header}'. {suggestion(header, _COLUMNS)}")
     numbers = [
         np.full(len(table), np.nan) if column is None else table.numbers(column) for column in optional

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
+from typing import cast
 
 import numpy as np
 
@@ -64,7 +65,7 @@ class Watch:
         self._needed = {self._plain: max(_FEWEST_SAMPLES, round(CALIBRATION_SECONDS * self._rate))}
         """For each judge, the samples that its calibration takes."""
         if model:
-            fixed, self._adapting = model.live(), model.live(adapt=True)
+            fixed, self._adapting = (cast("Live", model.live(adapt)) for adapt in (False, True))
             prior = model.widths[0] * model.signals.scale[inputs:] / _DEVIATIONS_IN_BAND
             self._modelled = Judge(ModelWitness(fixed, inputs), Errors(count, prior), inputs)
             self._needed[self._modelled] = max(_FEWEST_SAMPLES, round(_WITH_VALIDATION_SECONDS * self._rate))
