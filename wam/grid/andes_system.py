@@ -6,6 +6,7 @@ import logging
 import subprocess
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -32,19 +33,21 @@ runpy.run_path(sys.argv[2])["correct_models"](system)
 system.prepare(quick=True, nomp=True)
 """
 _TOLERANCE = 1e-10
+_ONE_THREAD = threading.RLock()
+"""ANDES imports its generated code afresh for each system, which breaks another thread's."""
 
 
 @contextmanager
 def quiet_andes() -> Iterator[None]:
     """Keep ANDES's log and numerical warnings from the user; wam finds and reports the causes itself."""
     logger = logging.getLogger("andes")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with _ONE_THREAD, warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        level = logger.level
+        logger.setLevel(logging.CRITICAL + 1)
+        try:
             yield
-    finally:
-        logger.setLevel(level)
+        finally:
+            logger.setLevel(level)
 
 
 @cache

@@ -120,7 +120,7 @@ def _draw_groups(axes: Axes, table: SweepTable, column: str) -> None:
         if len(lost := rows[(rows["status"] != "ok") & rows[column].isna()]):
             # On the frame, since these have no value to stand at.
             height = np.full(len(lost), 0.025 + 0.035 * index)
-            place = {"transform": axes.get_xaxis_transform(), "color": COLOURS[index]}
+            place: dict[str, Any] = {"transform": axes.get_xaxis_transform(), "color": COLOURS[index]}
             axes.plot(_positions(table, lost, table.along), height, "x", markersize=5, **place)
 
 
@@ -133,7 +133,7 @@ def _positions(table: SweepTable, rows: pd.DataFrame, key: str) -> Any:
 def _draw(
     axes: Axes, table: SweepTable, rows: pd.DataFrame, key: str, column: str, index: int, name: str = ""
 ) -> None:
-    """A mark for each run, and a line through the medians."""
+    """A mark for each run, and for a named group a line through the medians."""
     x, y = _positions(table, rows, key), rows[column].to_numpy(float)
     size = 4 if len(rows) < 200 else 2
     axes.plot(x, y, MARKERS[index], color=COLOURS[index], markersize=size, alpha=0.7, label=literal(name))
@@ -143,7 +143,7 @@ def _draw(
         labels = [literal(shown(values[tick])[:30]) for tick in ticks]
         axes.set_xticks(ticks, labels, rotation=30, horizontalalignment="right")
         axes.set_xlim(-0.5, len(values) - 0.5)
-    elif len(medians := pd.Series(y).groupby(x).median()) <= min(_MOST_JOINED, len(rows)):
+    elif name and len(medians := pd.Series(y).groupby(x).median()) <= _MOST_JOINED:
         axes.plot(medians.index, medians.to_numpy(), **series(index))
     axes.set_xlabel(key.replace(", ", ",\n") + " (MW)" * key.endswith("transfer"))
 
@@ -151,6 +151,7 @@ def _draw(
 def _damping_axis(axes: Axes, table: SweepTable) -> None:
     axes.axhline(table.min_damping, color=INK, linestyle=":", linewidth=1)
     axes.axhline(0, color=GREY, linewidth=1)
+    axes.set_ymargin(0.15)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set_ylabel("Least damping ratio")
 
@@ -158,7 +159,7 @@ def _damping_axis(axes: Axes, table: SweepTable) -> None:
 def _error_axis(axes: Axes, table: SweepTable) -> None:
     axes.axhline(table.max_nmse, color=INK, linestyle=":", linewidth=1)
     axes.set_yscale("log")
-    axes.set_ymargin(0.15)
+    axes.set_ymargin(0.2)
     axes.set_ylabel(f"NMSE {HORIZONS[table.horizon or '1s']}")
 
 

@@ -38,7 +38,7 @@ def _runs(table: SweepTable) -> Section:
     figures = ["mode_hz", "damping_ratio", *map(table.nmse, table.scored)]
     figures += map(table.nmse, ("arx", "repeat_last") if table.scored else ())
     figures += [
-        name for name in rows if str(name).startswith(("measured_", "budget_")) and table.is_number(name)
+        name for name in rows.columns if name.startswith(("measured_", "budget_")) and table.is_number(name)
     ]
     blocks = [_listing("Every run.", rows, [*table.keys, "status"], figures)]
     if len(failed):
@@ -70,20 +70,20 @@ def _damping(table: SweepTable) -> Section | None:
     rows = table.rows
     if (damping := rows["damping_ratio"]).isna().all():
         return None
-    unstable = rows["status"] == "unstable"
     known = damping.notna() | (rows["status"] == "unsolvable")
-    enough = (damping >= table.min_damping) & ~(unstable & (rows.get("training_damping_ratio", 1) > 0))
+    enough = (damping >= table.min_damping) & (damping > 0)
     worst = rows.iloc[int(damping.argmin())]
+    what = f"at {worst['mode_hz']:.2f} Hz" if worst["mode_hz"] else "where a drift grows"
     findings = [
         f"Damping is at least {table.min_damping * 100:g}% in {enough.sum():,} of {known.sum():,} runs. The least is "
-        f"{worst['damping_ratio']:z.1%}, at {worst['mode_hz']:.2f} Hz, with {_choice(table, worst)}."
+        f"{worst['damping_ratio']:z.1%}, {what}, with {_choice(table, worst)}."
     ]
     if not enough[known].all():
         findings += _where(table, enough[known], "damping is enough", "runs out")
     caption = f"The least damped rotor mode of each operating point. {_MARKS} The dotted line is min_damping."
     text = (
         "The damping comes from the eigenvalues at the operating point, with its outages and before any timed "
-        "event. A point with no power flow counts as having none."
+        "event. A point with no power flow counts as having none, and so does one where a drift grows."
     )
     return Section("Damping", [text, Chart(FIGURES[0], caption, lambda: plots.plot_damping(table))], findings)
 
@@ -103,7 +103,7 @@ def _predictor(table: SweepTable) -> Section | None:
         findings.append(
             f"The {method} predictor holds in {holds.sum():,} of {len(error):,} scored runs, and beats ARX in "
             f"{(error < arx).sum():,}. Its NMSE {plots.HORIZONS[table.horizon]} runs from {error.min():.2g} to "
-            f"{error.max():.2g}, the worst with {_choice(table, rows.loc[error.idxmax()])}."
+            f"{error.max():.2g}, the worst with {_choice(table, rows.iloc[int(error.idxmax())])}."
         )
         if method == table.scored[0] and holds.any() and not holds.all():
             findings += _where(table, holds, f"{method} holds", "fails")

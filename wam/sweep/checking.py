@@ -26,7 +26,7 @@ class Checker:
 
     def check(self, scenario: ScenarioFile, whole_study: bool) -> None:
         for purpose, experiment in scenario.experiments.items() if self._one_case else ():
-            loading = scenario.loading(purpose) | {"transfer": None}
+            loading: dict[str, Any] = scenario.loading(purpose) | {"transfer": None}
             outages = loading.pop("outages") or ()
             if not self._is_new(loading, outages, experiment.to_dict() | {"seed": 0}):
                 continue

@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from typing import Any
 
 _THREAD_POOLS = ("OMP", "OPENBLAS", "MKL", "NUMBA")
 _RESTART_SECONDS = 0.5
@@ -83,7 +84,7 @@ async def _serve(scheduler: str) -> None:
             "distributed.admin.system-monitor.gil.enabled": False,
         }
     )
-    place = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    place: dict[str, Any] = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     # With a limit and no nanny, a worker that reached it would pause for ever.
     async with Worker(scheduler, nthreads=1, memory_limit=0, **place) as worker:
         await worker.finished()

@@ -93,7 +93,7 @@ class Plan:
         if "modes" in records:
             results.append(self._step("modes", {"section": "grid.modes"}, cases["modes"], records["modes"]))
         if section := scenario.settings.budget:
-            settings = scenario.planning() | {"section": "budget"}
+            settings: dict[str, Any] = scenario.planning() | {"section": "budget"}
             if "time_limit" not in section.model_fields_set:  # A plan must not depend on its worker's speed.
                 settings["time_limit"] = _NO_TIME_LIMIT
             needs = [self._file(path) for path in (settings.pop("table"), *settings.pop("rules"))]
@@ -108,7 +108,7 @@ class Plan:
         return self._step("case", loading, *(self._file(path) for path in paths if path))
 
     def _record(self, scenario: ScenarioFile, purpose: Purpose, case: Step) -> Step:
-        settings = vars(scenario.experiments[purpose]) | {"section": f"grid.{purpose}"}
+        settings: dict[str, Any] = vars(scenario.experiments[purpose]) | {"section": f"grid.{purpose}"}
         probe = settings.pop("probe")
         return self._step("record", settings, case, *([] if probe is None else [self._probe(probe)]))
 

@@ -4,7 +4,6 @@ import hashlib
 import json
 import os
 import re
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -16,6 +15,7 @@ import wam
 from wam import grid, identify
 from wam.api.budget import plan_budget
 from wam.errors import WamError
+from wam.grid.islands import least_damping
 from wam.modes import measure_modes
 from wam.recording import Recording
 from wam.study.results import shared_warmup
@@ -27,8 +27,6 @@ File = tuple[str, bytes]
 """A name and its content."""
 
 _COMPUTING_PARTS = ("api", "budget", "grid", "identify", "modes", "tables")
-_ANDES = threading.Lock()
-"""ANDES has global state, and a cluster's worker may have several threads."""
 
 
 @dataclass(frozen=True)
@@ -91,8 +89,7 @@ def pack(recording: Recording) -> dict[str, Any]:
 
 
 def _case(desk: _Desk, settings: Figures, case: File, dyr: File | None = None) -> grid.Case:
-    with _ANDES:
-        loaded = grid.load_case(desk.put(case), dyr=dyr and desk.put(dyr), **settings)
+    loaded = grid.load_case(desk.put(case), dyr=dyr and desk.put(dyr), **settings)
     findings = tuple(replace(found, text=desk.without_paths(found.text)) for found in loaded.findings)
     return replace(loaded, name=case[0], files=(), findings=findings)
 
@@ -102,11 +99,14 @@ def _weakest(case: grid.Case) -> Mode | None:
 
 
 def _point(desk: _Desk, settings: Figures, case: grid.Case) -> Figures:
-    mode = _weakest(case)
+    mode, damping = _weakest(case), least_damping(case.spectrum)
+    hertz = mode and mode.frequency_hz
+    if case.spectrum and case.spectrum.growth and (mode is None or mode.damping_ratio != damping):
+        hertz = case.spectrum.growth.frequency_hz  # What grows is no rotor mode.
     return {
         "transfer_mw": case.transfer_mw and round(case.transfer_mw, 2),
-        "mode_hz": mode and mode.frequency_hz,
-        "damping_ratio": mode and mode.damping_ratio,
+        "mode_hz": hertz,
+        "damping_ratio": damping,
     }
 
 

@@ -1,0 +1,246 @@
+import json
+import re
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import wam
+from wam.resources import bundled
+from wam.sweep import running, scheduling, steps, store
+from wam.sweep.definition import SweepFile
+
+STUDY = """
+[grid]
+case = "kundur"
+amplitude = 0.02
+training = { duration = 10 }
+testing = { duration = 10 }
+[predictor]
+methods = ["pso-qi"]
+iterations = 5
+"""
+BUDGET = '[budget]\ntable = "substations"\ndirection = "benefit"\nk = 0.5\nweigh_by_swing = true\n'
+
+
+@pytest.fixture
+def write(tmp_path):
+    def written(sweep, study=STUDY):
+        (tmp_path / "sweep.toml").write_text(f"{study}\n{sweep}", encoding="utf-8")
+        return tmp_path / "sweep.toml"
+
+    return written
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """How many steps of each kind were done."""
+    done = Counter()
+
+    def counted(kind, *arguments):
+        done[kind] += 1
+        return steps.perform(kind, *arguments)
+
+    monkeypatch.setattr(scheduling, "perform", counted)
+    return done
+
+
+def test_a_row_holds_what_the_same_study_finds(write, tmp_path):
+    study = STUDY.replace("[predictor]", "modes = { duration = 60 }\n[predictor]") + BUDGET
+    file = write("[sweep.vary]\nseed = [3]\ngrid.testing.outages = [['7-8:1']]", study)
+    row = wam.run_sweep(file, workers=1).to_pandas().iloc[0]
+    study = study.replace("testing = {", "testing = { outages = '7-8:1',")
+    alone = wam.run_study(write("", f"seed = 3\n{study}"))
+    scores = list(alone.evaluations["pso-qi"].values())[-1]
+    expected = {
+        "pso-qi_nmse_1s": scores.mean("nmse", "1 s ahead"),
+        "arx_nmse_one_step": scores.mean(predictor="ARX"),
+        "repeat_last_nmse_free_run": scores.mean("nmse", "free run", "Repeat last"),
+        "damping_ratio": min(mode.damping_ratio for mode in alone.cases["testing"].modes),
+        "measured_damping_ratio": alone.modes.modes[0].damping_ratio,
+        "budget_expected_return": alone.budget.plans[0].expected_return,
+    }
+    assert row[list(expected)].to_dict() == pytest.approx(expected, rel=1e-5)
+    assert row["damping_ratio"] != row["training_damping_ratio"]
+
+
+def test_shared_work_is_done_once_and_only_what_changed_again(write, tmp_path, work, monkeypatch):
+    case = tmp_path / "mine.json"
+    case.write_bytes(bundled("grid_models", "kundur.json").read_bytes())
+    monkeypatch.setattr(wam.sweep.Sweep, "save", lambda *_: None)
+
+    def run(noises):
+        work.clear()
+        sweep = f"[sweep.vary]\ngrid.testing.noise = {noises}\nbudget.k = [0.3, 1]"
+        return wam.run_sweep(
+            write(sweep, STUDY.replace("kundur", "mine.json") + BUDGET), tmp_path / "out", workers=1
+        )
+
+    everything = {"case": 1, "point": 1, "record": 3, "model": 1, "scores": 2, "budget": 2}
+    first = run([0, 0.1]).to_pandas()
+    assert work == everything
+    assert run([0, 0.1]).reused == 4
+    assert not work
+    pd.testing.assert_frame_equal(run([0, 0.2]).to_pandas()[:2], first[:2])
+    assert work == {"case": 1, "record": 1, "scores": 1}
+    case.write_text(case.read_text() + "\n")
+    run([0, 0.1])
+    assert work == everything
+    monkeypatch.setattr(store, "release", lambda: "another")
+    run([0, 0.1])
+    assert work == everything
+
+
+def test_failures_are_rows_and_the_report_says_where(write, tmp_path, cli):
+    records = json.loads(bundled("grid_models", "kundur.json").read_text())
+    (tmp_path / "=<b>.json").write_text(
+        json.dumps(records | {"IEEEST": [row | {"KS": -row["KS"]} for row in records["IEEEST"]]})
+    )
+    sweep = "[sweep.vary]\ngrid.case = ['kundur', '=<b>.json']\ngrid.testing.transfer = [300, 400, 900]"
+    ended = cli("sweep", write(sweep), "--out", tmp_path / "out", "--workers", 1, "--json")
+    table = pd.read_csv(tmp_path / "out" / "results.csv")
+    assert table["status"].tolist() == ["ok", "ok", "unsolvable", "unstable", "unstable", "unsolvable"]
+    assert table["damping_ratio"][4] < 0
+    assert table["grid.case"][3] == "'=<b>.json"
+    assert table["reason"][2].startswith("[grid.testing] kundur.json: no power flow carries 900 MW")
+    assert (
+        "With grid.case = kundur, damping is enough at grid.testing.transfer 300 to 400, and runs out at 900."
+        in json.loads(ended.out)["findings"]
+    )
+    page = (tmp_path / "out" / "report.html").read_text(encoding="utf-8")
+    assert "<b>.json" not in page
+    assert page.count('src="data:image') == 3
+
+
+def test_a_point_where_a_drift_grows_has_no_damping(write):
+    sweep = "[sweep.vary]\ngrid.load_model = ['power']\ngrid.testing.outages = ['7-8:1']\ngrid.testing.transfer = [500]"
+    row = wam.run_sweep(write(sweep), workers=1).to_pandas().iloc[0]
+    assert "a drift grows" in row["reason"]
+    assert (row["status"], row["mode_hz"], row["damping_ratio"]) == ("unstable", 0, 0)
+
+
+def test_a_crash_is_a_row_that_is_tried_again(write, tmp_path, monkeypatch):
+    file = write("[sweep.vary]\nseed = [0]")
+    with monkeypatch.context() as patch:
+        patch.setattr(steps.identify, "train", lambda *_, **__: 1 / 0)
+        row = wam.run_sweep(file, tmp_path, workers=1).to_pandas().iloc[0]
+    assert (row["status"], row["reason"]) == ("crashed", "[predictor] ZeroDivisionError: division by zero")
+    assert wam.run_sweep(file, tmp_path, workers=1).to_pandas()["status"][0] == "ok"
+
+
+def test_a_dataset_holds_each_record_once_and_none_that_is_stale(write, tmp_path, work):
+    def run(amplitudes):
+        sweep = f"[sweep]\nproduce = 'dataset'\nvary.grid.testing.amplitude = {amplitudes}"
+        table = wam.run_sweep(write(sweep), tmp_path, workers=1).to_pandas()
+        data = pd.read_parquet(tmp_path / "dataset")
+        assert set(data["record"]) == {*table["training_record"], *table["testing_record"]}
+        assert len(data) == 100 * (1 + len(amplitudes))
+        return table, data
+
+    table, _ = run([0, 0.01, 0.03])
+    (tmp_path / "dataset" / f"record={table['training_record'][0]}" / "part-0.parquet").write_text("cut")
+    work.clear()
+    table, data = run([0.03])
+    assert work["record"] == 1
+    alone = wam.simulate("kundur", duration=10, amplitude=0.03, seed=1)
+    assert np.array_equal(data["dw_G1"][data["record"] == table["testing_record"][0]], alone["dw_G1"])
+
+
+def test_a_probe_travels_as_content(write, tmp_path):
+    probe = wam.simulate("kundur", duration=10, seed=7)
+    probe.save(tmp_path / "probe.csv")
+    file = write(
+        "[sweep]\nproduce = 'dataset'\nvary.seed = [1]", "[grid]\ncase = 'kundur'\nprobe = 'probe.csv'"
+    )
+    wam.run_sweep(file, tmp_path, workers=1)
+    assert np.allclose(pd.read_parquet(tmp_path / "dataset")["dw_G3"], probe["dw_G3"], rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("sweep", "message"),
+    [
+        ("", "nothing is varied"),
+        ("vary.grid.testing.transfr = [1]", "Did you mean 'grid.testing.transfer'"),
+        ("vary.'grid.tseting.transfer' = [1]", "Did you mean 'grid.testing.transfer'"),
+        ("sampels = 3", "Did you mean 'samples'"),
+        ("vary.seed = 3", "'seed': give a list"),
+        ("vary.seed = [1]\nsample.seed = [2]\nsamples = 1", "varied twice"),
+        ("sample.seed = [2]", "go together"),
+        ("vary.seed = { from = 0, to = 1000000000000 }", "'seed': 1e+12 values"),
+        (
+            "vary.seed = { from = 1, to = 9000 }\nvary.predictor.hidden = { from = 1, to = 20 }",
+            "180,000 runs",
+        ),
+        ("vary.grid.noise = { from = 0, to = 1 }", "either a 'step'"),
+        ("vary.grid.noise = { from = 0, to = 1, stp = 1 }", "Did you mean 'step'"),
+        ("vary.grid.noise = [0, 7]", "with grid.noise = 7"),
+        ("vary.grid.testing.transfer = ['400']", "'grid.testing.transfer' cannot be '400'"),
+        ("vary.grid.outages = ['7-8:1', '7-9']", "no line '7-9'"),
+        ("vary.grid.testing.trips = ['7-8:1@99']", "not before the record's last sample"),
+        ("vary.grid.load_model = ['powr']", "'powr' is not impedance"),
+        ("vary.grid.case = ['kundur', 'absent.raw']", "absent.raw: no such file"),
+        ("vary.predictor.methods = ['pso', 'adam']", "method cannot be 'adam'"),
+        ("vary.budget.max_share = [0.5, -1]", "with budget.max_share = -1"),
+        ("vary.budget.k = [-1]", "with budget.k = -1"),
+    ],
+)
+def test_a_bad_sweep_is_refused_by_name_before_any_work(write, tmp_path, sweep, message):
+    with pytest.raises(wam.WamError, match=re.escape(message)):
+        wam.run_sweep(write(f"[sweep]\n{sweep}", STUDY + BUDGET), tmp_path / "out", workers=1)
+    assert not (tmp_path / "out").exists()
+
+
+def test_ranges_and_samples(write):
+    def choices(sweep):
+        return pd.DataFrame(SweepFile(write(f"[sweep]\n{sweep}")).choices())
+
+    assert choices("vary.grid.noise = { from = 0, to = 0.3, step = 0.1 }")["grid.noise"].tolist() == [
+        0,
+        0.1,
+        0.2,
+        0.3,
+    ]
+    logs = choices("vary.grid.noise = { from = 0.01, to = 1, count = 3, log = true }")
+    assert logs["grid.noise"].tolist() == [0.01, 0.1, 1]
+    drawn = "sample.grid.testing.transfer = { from = 100, to = 500 }\nsample.seed = { from = 1, to = 3 }\n"
+    many = choices(f"{drawn}samples = 2000\nsample.grid.signal = ['prbs', 'chirp']")
+    assert many["grid.testing.transfer"].quantile([0, 0.5, 1]).tolist() == pytest.approx(
+        [100, 300, 500], abs=15
+    )
+    assert many["seed"].value_counts(normalize=True).to_dict() == pytest.approx(
+        dict.fromkeys((1, 2, 3), 1 / 3), abs=0.04
+    )
+    assert choices(f"{drawn}samples = 5").equals(many.drop(columns="grid.signal")[:5])
+    assert not choices(f"{drawn}samples = 5\nseed = 1").equals(many.drop(columns="grid.signal")[:5])
+
+
+def test_a_sweep_builds_on_a_study_and_moves_keys_together(tmp_path):
+    wam.init_study(tmp_path)
+    assert SweepFile(tmp_path / "sweep.toml").size >= 24
+    (tmp_path / "own.toml").write_text(
+        "[grid.testing]\nduration = 30\n[sweep]\nstudy = 'study.toml'\n"
+        "vary.'grid.testing.transfer, grid.modes.transfer' = [123]"
+    )
+    file = SweepFile(tmp_path / "own.toml")
+    grid = file.scenario(next(file.choices())).settings.grid
+    assert (grid.training.transfer, grid.testing.transfer, grid.modes.transfer) == (510, 123, 123)
+    assert grid.testing.duration == 30
+
+
+def test_without_dask_it_runs_in_this_process(write, monkeypatch, work):
+    monkeypatch.setattr(running, "find_spec", lambda name: None)
+    file = write("[sweep.vary]\nseed = [0]")
+    wam.run_sweep(file)
+    assert work["model"] == 1
+    with pytest.raises(wam.WamError, match=r"wam-toolkit\[cluster\]"):
+        wam.run_sweep(file, workers=2)
+
+
+def test_a_folder_in_use_or_with_a_damaged_journal_is_refused(write, tmp_path):
+    file = write("[sweep.vary]\nseed = [0]")
+    with store.open_store(tmp_path), pytest.raises(wam.WamError, match="another sweep is using it"):
+        wam.run_sweep(file, tmp_path, workers=1)
+    (tmp_path / "finished.sqlite").write_text("not a database" * 20)
+    with pytest.raises(wam.WamError, match="delete this file"):
+        wam.run_sweep(file, tmp_path, workers=1)
