@@ -1,4 +1,4 @@
-"""Array types, and the read-only arrays that results are made of."""
+"""Array types, the read-only arrays that results are made of, and the runs in a mask."""
 
 from typing import Any, TypeVar
 
@@ -9,6 +9,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Flags = NDArray[np.uint8]
+Complexes = NDArray[np.complex128]
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 
@@ -18,3 +19,8 @@ def frozen(array: _Array) -> _Array:
     view = array.view()
     view.flags.writeable = False
     return view
+
+
+def true_runs(marked: Bools) -> Ints:
+    """The start and stop of each run of true values, a row each."""
+    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)

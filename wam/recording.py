@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from wam.arrays import Flags, Floats, frozen
+from wam.arrays import Flags, Floats, frozen, true_runs
 from wam.errors import WamError, listing, suggestion
 from wam.files import PathLike, check_output, csv_text, stamp, whole_file
 from wam.quantities import Kind, kind_of
@@ -190,8 +190,7 @@ class Recording:
         whole = np.asarray(np.isfinite(self.take(names)).all(axis=1))
         runs = []
         for segment in self.segments:
-            steps = np.diff(whole[segment.start : segment.stop], prepend=False, append=False)
-            edges = (np.flatnonzero(steps) + segment.start).reshape(-1, 2)
+            edges = true_runs(whole[segment.start : segment.stop]) + segment.start
             runs += [slice(start, stop) for start, stop in edges.tolist()]
         return runs
 

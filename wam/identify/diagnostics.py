@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from threadpoolctl import threadpool_limits
 
 from wam.arrays import Floats
@@ -91,7 +92,5 @@ def residual_spectra(
 
 def _density(pieces: Sequence[Floats], window: int, rate_hz: float) -> Floats:
     """No window straddles a gap."""
-    from scipy.signal import welch
-
-    densities = [welch(piece, rate_hz, nperseg=window, axis=0)[1] for piece in pieces]
+    densities = [scipy.signal.welch(piece, rate_hz, nperseg=window, axis=0)[1] for piece in pieces]
     return np.asarray(np.average(densities, axis=0, weights=[len(piece) for piece in pieces]))

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # scipy.signal is slow to load, and so loads on first use.
 from scipy.linalg import cho_factor, cho_solve, cholesky, solve_triangular
-from scipy.signal import lfilter
 
-from wam.arrays import Floats
-from wam.modes.poles import Complexes
+from wam.arrays import Complexes, Floats
 from wam.modes.subspace import Innovations, Moments
 
 _MOST_STEPS = 12
@@ -152,7 +151,7 @@ class FromSamples(Likelihood):
     def _responses(self, model: Innovations, sources: Floats) -> Floats:
         """The whitened outputs, by state, source, time and output, were that source fed to that state."""
         values, vectors = np.linalg.eig(model.f)
-        filtered = np.array([lfilter([0, 1], [1, -value], sources.T) for value in values])
+        filtered = np.array([scipy.signal.lfilter([0, 1], [1, -value], sources.T) for value in values])
         paths = np.linalg.inv(vectors)[:, :, None] * (self._whitener @ model.c @ vectors).T[:, None, :]
         signals = np.concatenate([filtered.real, filtered.imag]).reshape(2 * len(values), -1)
         return np.asarray(signals.T @ np.concatenate([paths.real, -paths.imag]).transpose(1, 0, 2))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.signal import welch
+import scipy  # scipy.signal is slow to load, and so loads on first use.
 from threadpoolctl import threadpool_limits
 
 from wam.arrays import Floats
@@ -142,7 +142,7 @@ def _spectrum(runs: Sequence[Run], rate_hz: float) -> PowerSpectrum:
     total, rows = 0.0, 0
     for run in runs:
         if len(steps := np.nan_to_num(np.diff(run.channels, axis=0))) >= size:
-            hz, density = welch(steps, rate_hz, nperseg=size, axis=0)
+            hz, density = scipy.signal.welch(steps, rate_hz, nperseg=size, axis=0)
             total, rows = total + density * len(steps), rows + len(steps)
     shown = (hz > 0) & (hz <= band(rate_hz)[1])
     gain = np.square(2 * np.sin(np.pi * hz[shown] / rate_hz))

@@ -1,13 +1,10 @@
 """Poles in continuous time (1/s), and which of them count as modes."""
 
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from wam.arrays import Floats
-
-Complexes: TypeAlias = NDArray[np.complex128]
+from wam.arrays import Complexes, Floats
 
 LOWEST_HZ, HIGHEST_HZ = 0.1, 3.0
 MOST_DAMPING = 0.3

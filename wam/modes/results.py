@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from wam.arrays import Floats
-from wam.modes.poles import Complexes
+from wam.arrays import Complexes, Floats
 from wam.modes.sustained import Oscillation
 from wam.swing import Mode
 

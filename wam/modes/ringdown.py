@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # scipy.signal is slow to load, and so loads on first use.
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.signal.windows import tukey
 
-from wam.arrays import Floats
-from wam.modes.poles import Complexes, Pole, band, continuous, nearest, oscillates
+from wam.arrays import Complexes, Floats
+from wam.modes.poles import Pole, band, continuous, nearest, oscillates
 from wam.modes.signals import Run, regress
 
 _SECONDS = 20
@@ -81,7 +81,7 @@ def _is_excited(pole: complex, loud: Floats, quiet: Floats) -> bool:
     if len(quiet) < len(loud):
         return True
     # The taper keeps a strong mode from leaking into a weak one.
-    wave = np.exp(np.conj(pole) * np.arange(len(loud))) * tukey(len(loud), 0.2)
+    wave = np.exp(np.conj(pole) * np.arange(len(loud))) * scipy.signal.windows.tukey(len(loud), 0.2)
     before = sliding_window_view(quiet, len(loud), axis=0)[:: len(loud) // 4] @ wave
     return bool(np.sum(np.abs(wave @ loud) ** 2) > _EXCITED * np.sum(np.abs(before) ** 2, axis=1).mean())
 

@@ -1,12 +1,11 @@
 """From a recording to a few clean signals: the choice of channels, decimation and principal components."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.signal import firwin, upfirdn
+import scipy  # scipy.signal is slow to load, and so loads on first use.
 
-from wam.arrays import Bools, Floats
+from wam.arrays import Bools, Floats, true_runs
 from wam.errors import WamError, listing
 from wam.modes.stationary import SHORTEST_RUN
 from wam.recording import Recording
@@ -94,12 +93,14 @@ def decimate(values: Floats, factor: int) -> tuple[Floats, float]:
     """Filter and thin, and say at which row the result starts. A finite filter moves no pole."""
     if factor == 1:
         return values, 0
-    taps = firwin(_FILTER_SPAN * factor + 1, 1 / factor, window=("kaiser", 7.5))
+    taps = scipy.signal.firwin(_FILTER_SPAN * factor + 1, 1 / factor, window=("kaiser", 7.5))
     if len(values) < len(taps):
         return values[:0], 0
     # The filter's branches differ a little in gain, which a large offset would show.
     level = np.nan_to_num(np.fmax.reduce(values))
-    thinned = upfirdn(taps, values - level, down=factor, axis=0)[_FILTER_SPAN : -(-len(values) // factor)]
+    thinned = scipy.signal.upfirdn(taps, values - level, down=factor, axis=0)[
+        _FILTER_SPAN : -(-len(values) // factor)
+    ]
     return thinned + level, _FILTER_SPAN * factor / 2
 
 
@@ -124,7 +125,7 @@ def principal_runs(signals: Signals) -> list[Run]:
     pieces = [
         (stretch.time + start / signals.rate_hz, stretch.values[start:stop])
         for stretch in signals.stretches
-        for start, stop in _spans(np.asarray(np.isfinite(stretch.values[:, used]).all(axis=1)))
+        for start, stop in true_runs(np.asarray(np.isfinite(stretch.values[:, used]).all(axis=1))).tolist()
         if stop - start >= SHORTEST_RUN
     ]
     if not pieces:
@@ -154,14 +155,10 @@ def _least_broken(present: Bools, inputs: int) -> Bools:
     whole, best = present[:, :inputs].all(axis=1), 0
     for column in ranked:
         trial = whole & present[:, column]
-        rows = sum(max(0, stop - start - SHORTEST_RUN) for start, stop in _spans(trial))
+        rows = sum(max(0, stop - start - SHORTEST_RUN) for start, stop in true_runs(trial).tolist())
         if rows >= _KEPT_ROWS * best:
             whole, best, used[column] = trial, max(best, rows), True
     return used
-
-
-def _spans(mask: Bools) -> Sequence[Sequence[int]]:
-    return list(np.flatnonzero(np.diff(mask, prepend=False, append=False)).reshape(-1, 2).tolist())
 
 
 def regress(regressors: Floats, channels: Floats) -> Floats:

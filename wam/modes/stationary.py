@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wam.arrays import Floats
+from wam.arrays import Complexes, Floats
 from wam.modes.likelihood import Fit, FromMoments, FromSamples, Likelihood
 from wam.modes.narrowband import refit
-from wam.modes.poles import Complexes, Pole, band, continuous, damping, nearest, oscillates
+from wam.modes.poles import Pole, band, continuous, damping, nearest, oscillates
 from wam.modes.subspace import Innovations, Moments, Subspace
 
 FEWEST_SAMPLES = 200

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy  # scipy.signal is slow to load, and so loads on first use.
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.linalg import cholesky, solve_triangular
-from scipy.signal import lfilter
 
 from wam.arrays import Floats
 
@@ -31,7 +31,10 @@ class Innovations(NamedTuple):
         """The predictor's state before each sample, starting from rest."""
         values, vectors = np.linalg.eig(self.f)
         drives = np.linalg.solve(vectors, self.b) @ run.T
-        modal = [lfilter([0, 1], [1, -value], drive) for value, drive in zip(values, drives, strict=True)]
+        modal = [
+            scipy.signal.lfilter([0, 1], [1, -value], drive)
+            for value, drive in zip(values, drives, strict=True)
+        ]
         return np.asarray((vectors @ modal).real.T)
 
     def stabilised(self) -> "Innovations":

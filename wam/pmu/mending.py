@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from wam.arrays import Bools, Flags, Floats, Ints
+from wam.arrays import Bools, Flags, Floats, Ints, true_runs
 from wam.compiled import jit
-from wam.pmu.timing import stretches
 from wam.recording import Channel, Quality, Recording, Repair
 
 _CAUSES = {
@@ -58,11 +57,11 @@ def _with_hindsight(channel: Channel, values: Floats, flags: Flags, seen: int, r
     """Correct the flags where later samples show what the past alone could not."""
     if seen & _FROZEN:
         known = np.flatnonzero(np.isfinite(values))
-        runs = stretches(np.diff(values[known]) == 0)
+        runs = true_runs(np.diff(values[known]) == 0)
         for first, last in runs[flags[known[runs[:, 1]]] & _FROZEN > 0].tolist():
             flags[known[first + 1 : last + 1]] |= _FROZEN
     if seen & _NO_VOLTAGE:
-        for first, stop in stretches(flags & _NO_VOLTAGE > 0).tolist():
+        for first, stop in true_runs(flags & _NO_VOLTAGE > 0).tolist():
             if stop - first < _LONGEST_FAULT_SECONDS * rate:  # a fault's dip is an event, and stays
                 flags[first:stop] &= ~_NO_VOLTAGE
     if channel.kind not in ("frequency", "voltage") or channel.role == "input" or values[0] * values[-1] > 0:

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import signal
 from scipy.interpolate import make_interp_spline
 
+from wam.arrays import true_runs
 from wam.errors import WamError
 from wam.pmu.frames import refuse_oversize
-from wam.pmu.timing import stretches
 from wam.recording import Recording, Repair, Segment
 
 _ORDER, _STOP_DECIBELS = 12, 40
@@ -49,7 +49,7 @@ def resampled(recording: Recording, rate: float) -> Recording:
             values[:, column] = samples[earlier]
             continue
         for segment in recording.segments:
-            for first, stop in stretches(np.isfinite(samples[segment.start : segment.stop])) + segment.start:
+            for first, stop in true_runs(np.isfinite(samples[segment.start : segment.stop])) + segment.start:
                 new = slice(*np.searchsorted(at, [first - _SLACK, stop - 1 + _SLACK]))
                 run, count = samples[first:stop] - samples[first], stop - first
                 if sections is not None:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from wam.arrays import Bools, Floats, Ints
+from wam.arrays import Bools, Floats, Ints, true_runs
 from wam.errors import WamError
 from wam.pmu.frames import Frames
 
@@ -57,11 +57,6 @@ def mend_times(frames: Frames) -> Timeline:
     ]
     times[~placed] = np.interp(np.flatnonzero(~placed), kept, times[kept])
     return Timeline(rows, times, [fault for fault in faults if len(fault[2])])
-
-
-def stretches(marked: Bools) -> Ints:
-    """The start and stop of each run of true values, a row each."""
-    return np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
 
 
 def mean_step(times: Floats) -> float:
@@ -123,7 +118,7 @@ def _mend_eras(times: Floats, step: float) -> Bools:
     sizes = np.bincount(era)
     if len(firsts) > 1 and 25 < (firsts[1] - firsts[0]) / _YEAR < 68:
         sizes[0] = 0  # 1970, however long it lasted
-    for start, stop in stretches(era != sizes.argmax()).tolist():
+    for start, stop in true_runs(era != sizes.argmax()).tolist():
         own = times[start:stop] - times[start]
         if not (np.diff(own) > 0).all() or own[-1] > _YEAR:
             own = step * np.arange(stop - start)
@@ -176,7 +171,7 @@ def _mend_excursions(times: Floats, step: float) -> None:
 
 def _mend_stuck(times: Floats, step: float, values: Floats) -> None:
     """Retime new samples under an old timestamp, if the gap after them has just room for them."""
-    for first, last in stretches(np.diff(times) == 0).tolist():
+    for first, last in true_runs(np.diff(times) == 0).tolist():
         count = last + 1 - first
         fits = last + 1 < len(times) and abs(times[last + 1] - times[first] - count * step) < step / 2
         if fits and not _same(values, first, last):
@@ -188,7 +183,7 @@ def _refuse_two_records(frames: Frames, rows: Ints, repeated: Bools) -> None:
     at = np.flatnonzero(repeated)
     conflicts = np.zeros(len(frames.times), np.bool_)
     conflicts[rows[at]] = ~_same(frames.values, rows[at], rows[at - 1])
-    long = [start for start, stop in stretches(conflicts).tolist() if stop - start > _MOST_CONFLICTS_IN_A_ROW]
+    long = [start for start, stop in true_runs(conflicts).tolist() if stop - start > _MOST_CONFLICTS_IN_A_ROW]
     if long or conflicts.sum() > max(_MOST_CONFLICTS_IN_A_ROW, 0.1 * len(rows)):
         raise WamError(
             f"{frames.place(long[0] if long else int(conflicts.argmax()))}: from here earlier times come again "
