@@ -38,6 +38,15 @@ _ENDINGS: dict[str, Kind] = {
     "F": "frequency", "VM": "voltage", "IM": "current", "VA": "angle", "IA": "angle", "D": "status"
 }  # fmt: skip
 """After a colon, as in the names that wam gives to a terminal's channels."""
+_VENDOR_ENDINGS: dict[Kind, str] = {
+    "frequency": "fq",
+    "angle": "vpa ipa winkel",
+    "voltage": "vpm spannung",
+    "current": "ipm strom",
+    "rocof": "df",
+    "status": "sf",
+}
+"""The last word of a recorder's or a historian's short name."""
 
 
 def words_of(name: str) -> list[str]:
@@ -62,6 +71,12 @@ def kind_of(name: str, unit: str) -> Kind:
             if known.intersection(telling):
                 return kind
     return "other"
+
+
+def kind_by_ending(name: str) -> Kind:
+    """`SHELBY-FQ` is a frequency, and `BUS1_VPA` an angle."""
+    last = [word for word in words_of(name) if not word.isdigit()][-1:]
+    return next((kind for kind, known in _VENDOR_ENDINGS.items() if set(last) & set(known.split())), "other")
 
 
 def terminal_of(name: str) -> tuple[str, ...]:

@@ -1,35 +1,21 @@
-"""What recorders and historians mean by their short names, and by the status that they write in words or hex."""
+"""What the values of recorders and historians mean: angles with no unit, and status in words or hex."""
 
 import re
 
 import numpy as np
 
 from wam.arrays import Floats
-from wam.quantities import Kind, words_of
+from wam.quantities import words_of
 from wam.recording import Channel
 from wam.tables import Table
 from wam.tables.numbers import is_blank
 
-_ENDINGS: dict[Kind, str] = {
-    "frequency": "fq",
-    "angle": "vpa ipa winkel",
-    "voltage": "vpm spannung",
-    "current": "ipm strom",
-    "rocof": "df",
-    "status": "sf",
-}
 _GOOD = frozenset({"good", "ok", "valid", "normal"})
 _BAD = frozenset({"bad", "invalid", "error", "suspect", "questionable"})
 _HEX_WORD = re.compile(r"[\da-f]{2} ?[\da-f]{2}", re.I)
 _DATA_ERROR = 0x8000
 _OPC_GOOD = 192
 _ROWS_SAMPLED = 2000
-
-
-def kind_by_ending(name: str) -> Kind:
-    """`SHELBY-FQ` is a frequency, and `BUS1_VPA` an angle."""
-    last = [word for word in words_of(name) if not word.isdigit()][-1:]
-    return next((kind for kind, known in _ENDINGS.items() if set(last) & set(known.split())), "other")
 
 
 def wraps_like_an_angle(channel: Channel, values: Floats) -> bool:
