@@ -10,11 +10,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-import numba
 import numpy as np
 
 from wam.arrays import Floats, Ints
-from wam.compiled import jit
+from wam.compiled import default_threads, jit
 from wam.identify.lanes import WIDTH, Singles, aligned, clip, fma, load, spread, store
 from wam.identify.srn import Architecture
 from wam.identify.swarm import Fitness
@@ -194,7 +193,7 @@ def network_fitness(
     order, units = _reading_order(shape), _whole_blocks(shape.hidden)
     pieces = _pieces([len(run) - 1 for run in runs], shape)
     if threads is None:
-        threads = numba.config.NUMBA_NUM_THREADS if len(order) * len(features) > _THREAD_WORTH else 1
+        threads = default_threads() if len(order) * len(features) > _THREAD_WORTH else 1
 
     def fitness(particles: Floats) -> Floats:
         groups = -(-len(particles) // WIDTH)

@@ -3,6 +3,9 @@
 import math
 from dataclasses import dataclass
 
+WORTHWHILE = 0.95
+"""A change must bring the held-out error below this share of what it was. Less may be chance."""
+
 
 @dataclass(frozen=True)
 class Design:

@@ -61,10 +61,6 @@ class RefinedModel(Predictor):
         return "refined"
 
     @property
-    def label(self) -> str:
-        return "Refined"
-
-    @property
     def seed(self) -> int:
         return self.training_seed
 

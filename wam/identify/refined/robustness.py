@@ -1,19 +1,64 @@
 """Two ways to make a fixed model less sensitive to a moved operating point, at a small cost where none moved."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import scipy
 
 from wam.arrays import Floats
 from wam.identify.dynamics import LEASH, Dynamics
+from wam.identify.refined.by_horizon import ByHorizon
+from wam.identify.refined.design import WORTHWHILE, Trial
 from wam.identify.regression import BATCH_ROWS, lagged, ridge_fits, triangle_of
 
-STRENGTHS = (1.0, 0.5, 0.25, 0.1)
+_STRENGTHS = (1.0, 0.5, 0.25, 0.1)
 """The variance of the errors that a move is supposed to add, as a share of the noise's."""
-RIDGES = (1e-5, 1e-6, 1e-7, 1e-8)
+_PREMIUM = 1.12
+"""The most that feedback may multiply the held-out error by, to insure against a moved operating point."""
+_RIDGES = (1e-5, 1e-6, 1e-7, 1e-8)
+_STIFF_SHARE = 0.7
+"""In a nearly linear system, stiffening may raise the error ahead to this share of the linear model's."""
 _PEAK_OVER_RMS = 4
 _SECONDS, _MOST_SAMPLES, _MOST_ERRORS = 4, 60, 1000
+
+
+@dataclass(frozen=True)
+class Guards:
+    """How much of each to add. Zero is none."""
+
+    ridge: float
+    strength: float
+    steps_per_second: int
+
+    @classmethod
+    def affordable(
+        cls,
+        model: Dynamics,
+        runs: Sequence[Floats],
+        steps_per_second: int,
+        judge: Callable[[Dynamics], Trial],
+        unguarded_score: float,
+        nearly_linear: bool,
+    ) -> Self:
+        """As much of each as `judge` shows to be cheap on held-out data. The model was fitted to `runs`."""
+        ridge = 0.0
+        if nearly_linear:
+            # So nearly linear a system loses more to any move than it gains from the last digits.
+            ridge = next((r for r in _RIDGES if judge(stiffened(model, runs, r)).ahead < _STIFF_SHARE), 0.0)
+        for strength in _STRENGTHS:
+            trial = judge(with_feedback(model, runs, strength, steps_per_second))
+            if trial.score < _PREMIUM * unguarded_score and max(trial.one_step, trial.ahead) < WORTHWHILE:
+                return cls(ridge, strength, steps_per_second)
+        return cls(ridge, 0.0, steps_per_second)
+
+    def fitted(self, model: Dynamics, runs: Sequence[Floats]) -> ByHorizon:
+        """The model with its guards. Only the predictions several steps ahead are stiffened."""
+        models = [model, *([stiffened(model, runs, self.ridge)] if self.ridge else [])]
+        if self.strength:
+            models = [with_feedback(m, runs, self.strength, self.steps_per_second) for m in models]
+        return ByHorizon(models[0], models[-1], models[0])
 
 
 def with_feedback(

@@ -16,9 +16,9 @@ from wam.identify.baselines import Arx, Split, fit_arx
 from wam.identify.dynamics import Dynamics
 from wam.identify.forecaster import Horizon, scored_horizons
 from wam.identify.refined.by_horizon import ByHorizon
-from wam.identify.refined.design import Design, Trial
+from wam.identify.refined.design import WORTHWHILE, Design, Trial
 from wam.identify.refined.networks import Residual, fit_network
-from wam.identify.refined.robustness import RIDGES, STRENGTHS, stiffened, with_feedback
+from wam.identify.refined.robustness import Guards
 from wam.identify.signals import Signals
 from wam.progress import Progress
 
@@ -31,16 +31,11 @@ _MANY_FEATURES = 400
 _SHAPES = ((4, 12), (2, 4), (8, 12), (1, 1))
 """Windows and taps. The first is where the search starts."""
 _MOST_STEPS_JUDGED = 30
-_WORTHWHILE = 0.95
-"""A change must bring the held-out error below this share of what it was. Less may be chance."""
 _CLEAR = 0.8
-"""The same for a change of size, since a short trial flatters a small network."""
-_PREMIUM = 1.12
-"""The most that feedback may multiply the held-out error by, to insure against a moved operating point."""
+"""As `WORTHWHILE`, for a change of size, since a short trial flatters a small network."""
 _EXACT = 1e-9
 """A linear model whose NMSE ahead is this small leaves only rounding to learn."""
-_NEGLIGIBLE, _STIFF_SHARE = 1e-3, 0.7
-"""Where the linear model's NMSE ahead is below the first, stiffening may raise ours to that share of it."""
+_NEARLY_EXACT = 1e-3
 _TRIAL_ITERATIONS, _FINAL_ITERATIONS = 100, 350
 _USUAL_WEIGHTS = 5000
 
@@ -111,41 +106,24 @@ class _Search:
 
         rivals = _linear_choice([fit_arx(split.fitting, self._outputs, a.lags, a.ridge) for a in self._tuned])
         self._linear_errors = list(map(split.error, (rivals.one_step, rivals.ahead), self._judged))
-        self._variance = np.concatenate(split.fitting)[:, -self._outputs :].var()
-        if self._linear_errors[1] < _EXACT * self._variance:
+        variance = np.concatenate(split.fitting)[:, -self._outputs :].var()
+        if self._linear_errors[1] < _EXACT * variance:
             return Outcome(linear, self._calibrate(rivals, split.held_out), (), None)
         best, rehearsal = self._trials[self._choose()]
         trials = tuple(trial for trial, _ in self._trials.values())
-        helps = [best.one_step < _WORTHWHILE, best.ahead < _WORTHWHILE]
+        helps = [best.one_step < WORTHWHILE, best.ahead < WORTHWHILE]
         if not any(helps):
             return Outcome(linear, self._calibrate(rivals, split.held_out), trials, None)
 
         final = self._train(best.design)
         free = Horizon("free run", None)
         helps.append(helps[1] and split.error(final, free) < split.error(linear.free, free))
-        rehearsed, trained = self._made_robust(best, rehearsal, final)
+        judge = partial(self._judge, best.design)
+        nearly_linear = self._linear_errors[1] < _NEARLY_EXACT * variance
+        guards = Guards.affordable(rehearsal, split.fitting, self._second, judge, best.score, nearly_linear)
+        rehearsed, trained = guards.fitted(rehearsal, split.fitting), guards.fitted(final, self.runs)
         widths = self._calibrate(_mixed(rehearsed, rivals, helps), split.held_out)
         return Outcome(_mixed(trained, linear, helps), widths, trials, best.design)
-
-    def _made_robust(self, best: Trial, rehearsal: Dynamics, final: Dynamics) -> tuple[ByHorizon, ByHorizon]:
-        """Both models, with as much of each guard as the held-out data shows to be cheap."""
-        fitting, ridge, strength = self._split.fitting, 0.0, 0.0
-        if self._linear_errors[1] < _NEGLIGIBLE * self._variance:
-            # So nearly linear a system loses more to any move than it gains from the last digits.
-            trials = ((r, self._judge(best.design, stiffened(rehearsal, fitting, r))) for r in RIDGES)
-            ridge = next((r for r, trial in trials if trial.ahead < _STIFF_SHARE), 0.0)
-        for candidate in STRENGTHS:
-            trial = self._judge(best.design, with_feedback(rehearsal, fitting, candidate, self._second))
-            if trial.score < _PREMIUM * best.score and max(trial.one_step, trial.ahead) < _WORTHWHILE:
-                strength = candidate
-                break
-
-        def guarded(model: Dynamics, runs: Sequence[Floats]) -> ByHorizon:
-            models = [model, *([stiffened(model, runs, ridge)] if ridge else [])]
-            models = [with_feedback(m, runs, strength, self._second) if strength else m for m in models]
-            return ByHorizon(models[0], models[-1], models[0])
-
-        return guarded(rehearsal, fitting), guarded(final, self.runs)
 
     def _choose(self) -> Design:
         """One choice at a time, each from the best design so far."""
@@ -154,14 +132,14 @@ class _Search:
         best = self._best_of(
             best, [replace(best, gated=True, hidden=hidden) for hidden in (16, 32)], 1, _CLEAR
         )
-        if self._trials[best][0].score > 1 / _WORTHWHILE:
+        if self._trials[best][0].score > 1 / WORTHWHILE:
             # Short or noisy data may still hold something that a small, stiff network can learn.
             return self._best_of(best, [replace(best, hidden=16, decay=best.decay * k) for k in (1, 4)], 3)
         best = self._best_of(best, [replace(best, decay=best.decay * k) for k in (0.25, 2.5)], 2)
         return self._best_of(best, [replace(best, hidden=hidden) for hidden in (16, 64)], 3, _CLEAR)
 
     def _best_of(
-        self, holder: Design, challengers: Sequence[Design], done: int, margin: float = _WORTHWHILE
+        self, holder: Design, challengers: Sequence[Design], done: int, margin: float = WORTHWHILE
     ) -> Design:
         label = "Choosing the networks' design"
         self.progress(label, done, 4)
