@@ -34,22 +34,6 @@ def plot_budget(budget: Budget) -> Figure:
 
 
 @styled
-def plot_shares(budget: Budget) -> Figure:
-    """A panel for each plan, with and without any weights."""
-    figure = Figure(figsize=(WIDTH_INCHES, _shares_inches(budget)))
-    _draw_shares(figure, budget)
-    return figure
-
-
-@styled
-def plot_frontiers(budget: Budget) -> Figure:
-    """The frontier with the plans marked, with and without any weights."""
-    figure = Figure(figsize=(WIDTH_INCHES, _FRONTIER_INCHES))
-    _draw_frontiers(figure, budget)
-    return figure
-
-
-@styled
 def plot_frontier(frontier: Frontier) -> Figure:
     figure = Figure(figsize=(WIDTH_INCHES, _FRONTIER_INCHES))
     _draw_frontier(figure.subplots(), frontier, (), "Efficient frontier")
@@ -129,7 +113,7 @@ def _shares_inches(budget: Budget) -> float:
     return 0.7 + _grid(budget)[0] * (0.8 + 0.28 * min(len(_funded(budget)), _MOST_BARS))
 
 
-def _draw_shares(figure: Figure | SubFigure, budget: Budget) -> None:
+def _draw_shares(figure: SubFigure, budget: Budget) -> None:
     funded, versions = _funded(budget), _versions(budget)
     shown = funded[:_MOST_BARS]
     panels = figure.subplots(*_grid(budget), sharex=True, sharey=True, squeeze=False).ravel()
@@ -154,7 +138,7 @@ def _draw_shares(figure: Figure | SubFigure, budget: Budget) -> None:
     figure.suptitle(f"Shares of the budget (direction: {budget.direction}{cut})")
 
 
-def _draw_frontiers(figure: Figure | SubFigure, budget: Budget) -> None:
+def _draw_frontiers(figure: SubFigure, budget: Budget) -> None:
     versions = _versions(budget)
     panels = figure.subplots(1, len(versions), sharex=True, sharey=True, squeeze=False).ravel()
     for axes, (name, version) in zip(panels, versions.items(), strict=True):

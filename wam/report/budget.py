@@ -6,9 +6,7 @@ from wam import __version__
 from wam.budget import Budget
 from wam.errors import listing
 from wam.report import budget_sheets as sheets
-from wam.report.page import Chart, Page, Section, Table
-
-Block = str | Table | Chart
+from wam.report.page import Block, Chart, Page, Section, Table
 
 _FRAIL = 0.5
 _OPEN_ROWS = 20

@@ -8,7 +8,7 @@ from wam.errors import listing
 from wam.grid import Case
 from wam.plot.one_line import plot_two_area
 from wam.recording import Recording
-from wam.report.page import Chart, Section, Table
+from wam.report.page import Block, Chart, Section, Table
 
 _MOST_MODES = 12
 _SHOWN_SECONDS = 60
@@ -25,7 +25,7 @@ _EVENTS = {"trips": "the trips are {}", "faults": "the faults are {}", "load_ste
 def datasets_section(cases: Mapping[str, Case], recordings: Mapping[str, Recording]) -> Section:
     """`cases` and `recordings` share their keys, such as "training" and "testing"."""
     name, case = next(iter(cases.items()))
-    blocks: list[str | Table | Chart] = [_how_made(recordings), *dict.fromkeys(case.notes)]
+    blocks: list[Block] = [_how_made(recordings), *dict.fromkeys(case.notes)]
     # The diagram shows a PRBS on all four machines.
     drawn = all(
         r.origin["signal"] == "prbs" and r.origin["amplitude"] and len(r.inputs) == len(r.outputs) == 4

@@ -5,7 +5,7 @@ from functools import partial
 from wam.grid import Case
 from wam.modes import EstimatedMode, Modes
 from wam.recording import Recording
-from wam.report.page import Chart, Section, Table
+from wam.report.page import Block, Chart, Section, Table
 
 _HEADER = ("Machines", "Case (Hz)", "Found (Hz)", "Case damping (%)", "Found damping (%)", "95% interval (%)")
 
@@ -29,7 +29,7 @@ def modes_section(case: Case, recording: Recording, found: Modes) -> Section:
             f" The least damped was put at {match.frequency_hz:.3f} Hz and {match.damping_ratio:z.1%}, where "
             f"its eigenvalue gives {true.frequency_hz:.3f} Hz and {true.damping_ratio:z.1%}."
         )
-    blocks: list[str | Table | Chart] = [
+    blocks: list[Block] = [
         f"The modes are estimated from {made}, with no knowledge of the case. Eigenvalues describe small "
         "swings, so this record has to keep the exciters and stabilisers off their limits.",
         Table("The modes found in the record, beside the case's eigenvalues.", _HEADER, rows),

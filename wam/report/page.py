@@ -37,10 +37,13 @@ class Chart:
     draw: Callable[[], Figure]
 
 
+Block = str | Table | Chart
+
+
 @dataclass(frozen=True)
 class Section:
     title: str
-    blocks: Sequence[str | Table | Chart]
+    blocks: Sequence[Block]
     findings: Sequence[str] = ()
     """What it adds to the top of the page."""
 

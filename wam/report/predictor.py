@@ -11,7 +11,7 @@ from wam.plot.diagnostics import plot_horizons, plot_spectra
 from wam.plot.fitness import plot_fitness
 from wam.plot.predictions import MOST_OUTPUTS, describe_mode, plot_band, plot_predictions
 from wam.recording import Recording
-from wam.report.page import Chart, Section, Table
+from wam.report.page import Block, Chart, Section, Table
 
 Evaluations = Mapping[str, Mapping[str, Evaluation]]
 """By method, and then by stage of training."""
@@ -25,7 +25,7 @@ def predictor_section(models: Sequence[Predictor], evaluations: Evaluations, tes
     outputs = final.outputs[:MOST_OUTPUTS]
     steps = lead.signals.steps_per_second if "1 s ahead" in final.horizons else 1
     coverage = (f"{final.mean('coverage', horizon):.1%} ({horizon})" for horizon in final.horizons)
-    blocks: list[str | Table | Chart] = [
+    blocks: list[Block] = [
         " ".join(dict.fromkeys(map(_description, models)))
         + " Every score is from the test record, which no model saw.",
         "Two baselines stand beside the models. One repeats the last sample. The other is a linear model (ARX), "
