@@ -61,7 +61,7 @@ def test_gaps_are_not_zeros_and_short_histories_lean_on_the_rest():
     assert sites.mean[2] == pytest.approx(np.nanmean(history[2]), abs=0.6)
     assert sites.covariance.diagonal[:2].min() > np.median(sites.covariance.diagonal[3:])
     assert sites.periods_known[:4] == (0, 1, 4, 5)
-    assert "0001 (1 of 5), 0002 (4 of 5)" in sites.notes[0]
+    assert "0001 (4 of 5), 0002 (1 of 5)" in sites.notes[0]
     assert "no history for 0000" in sites.notes[1]
     with pytest.raises(WamError, match="at least 3 periods"):
         sites_of(history[:2])

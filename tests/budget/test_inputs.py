@@ -183,3 +183,18 @@ def test_a_rule_names_its_file_and_no_folder(read):
     rules = read(with_column("Barred", "x", None, None), "setting,value\nmax sites,2\n").rules
     assert rules.stated[0].where == "sites.xlsx, row 2, column 'Barred'"
     assert rules.label("max_sites") == "max-sites is 2 (rules.csv, line 2)"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "B,site,A\n0.5,A,2\n3,B,0.5\n",
+        ",site,A,B\n,A,2,0.5\n,B,0.5,3\n",
+        "site,A,B,Remarks\nA,2,0.5,new\nB,0.5,3,\nTotal,2.5,3.5,\n",
+    ],
+)
+def test_a_covariance_as_people_save_it(tmp_path, text):
+    (means := tmp_path / "means.csv").write_text("site,mean\nA,1\nB,2\n")
+    (matrix := tmp_path / "matrix.csv").write_text(text)
+    covariance = read_inputs(means, matrix, [], OPTIONS).sites.covariance
+    np.testing.assert_allclose(covariance.block(np.arange(2), np.arange(2)), [[2, 0.5], [0.5, 3]])

@@ -166,3 +166,12 @@ def test_the_exchange_finds_the_best_selection_within_two_swaps():
     best = min((sites for sites in settled if set(sites) & set(start)), key=lambda sites: settled[sites][0])
     assert {start[3 - a - b], *joining} == set(best)
     assert changes.min() == pytest.approx(settled[best][0] - energy, rel=0.01)
+
+
+@pytest.mark.parametrize("index", [145, 190])
+def test_an_optimum_in_a_narrow_valley_is_found(index):
+    """Runs of the machine alone often end three or four swaps from these."""
+    random = np.random.default_rng([77, 200])
+    problem, goal = [random_problem(random, 200, 10, 0.02) for _ in range(index + 1)][-1]
+    energies = [problem.energy(solved(Solver(seed=seed), problem, goal), goal) for seed in range(6)]
+    assert np.ptp(energies) < 1e-9

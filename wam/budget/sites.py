@@ -159,7 +159,9 @@ def _gap_notes(names: Sequence[str], history: Floats) -> list[str]:
     periods = history.shape[1]
     counts = dict(zip(names, np.isfinite(history).sum(axis=1).tolist(), strict=True))
     notes = []
-    if short := [f"{name} ({count} of {periods})" for name, count in counts.items() if 0 < count < periods]:
+    if short := [
+        f"{name} ({periods - count} of {periods})" for name, count in counts.items() if 0 < count < periods
+    ]:
         notes.append(
             f"Figures are missing for {listing(short)}. They are not read as zero: the fewer a site has, the"
             " more its estimates lean on the other sites."

@@ -8,7 +8,7 @@ from wam.arrays import Floats
 from wam.budget.covariance import Covariance
 from wam.budget.inputs.history import checked_figures
 from wam.budget.inputs.roster import Roster, make_roster, site_rows
-from wam.budget.inputs.words import key
+from wam.budget.inputs.words import SITE_COLUMNS, SUMMARY_ROW, key
 from wam.budget.sites import Direction, Sites
 from wam.errors import WamError, listing, suggestion
 from wam.tables import Table
@@ -40,13 +40,28 @@ def _complete(table: Table, rows: Sequence[int], columns: Sequence[int]) -> Floa
     return figures
 
 
+def _is_extra(label: str) -> bool:
+    return (
+        not label
+        or label[0] == "#"
+        or SITE_COLUMNS.get(label) == "notes"
+        or bool(SUMMARY_ROW.fullmatch(label))
+    )
+
+
 def _matrix(table: Table, names: Sequence[str], listed_in: str) -> Floats:
     """The covariance in the order of `names`, matched by name along both axes."""
 
-    def positions(labels: Sequence[str], axis: str) -> list[int]:
-        wanted = {key(name) for name in names}
+    wanted = {key(name) for name in names}
+    # The names need not come first, and their own header may be anything.
+    candidates = (c for c, header in enumerate(table.columns) if key(header) not in wanted)
+    named = next((c for c in candidates if wanted & set(map(key, table.texts(c)))), 0)
+
+    def positions(labels: Sequence[str], axis: str, skipped: int | None = None) -> list[int]:
         found: dict[str, int] = {}
         for position, label in enumerate(labels):
+            if position == skipped or (key(label) not in wanted and _is_extra(label)):
+                continue
             if key(label) not in wanted:
                 hint = suggestion(label, names)
                 raise WamError(f"{table.source}: {axis} '{label}' is not a site of {listed_in}. {hint}")
@@ -56,8 +71,8 @@ def _matrix(table: Table, names: Sequence[str], listed_in: str) -> Floats:
             raise WamError(f"{table.source}: no {axis} for {listing(missing)}. Give each site one {axis}.")
         return [found[key(name)] for name in names]
 
-    columns = [1 + position for position in positions(table.columns[1:], "column")]
-    matrix = _complete(table, positions(table.texts(0), "row"), columns)
+    columns = positions(table.columns, "column", named)
+    matrix = _complete(table, positions(table.texts(named), "row"), columns)
     # The tolerances admit a matrix that was rounded for print, and nothing worse.
     spread = np.sqrt(np.abs(matrix.diagonal()))
     spread[spread == 0] = 1e-6 * (spread.max() or 1.0)

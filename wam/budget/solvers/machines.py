@@ -12,9 +12,9 @@ from typing import Literal
 import numpy as np
 
 from wam.arrays import Floats, Ints
-from wam.budget.problem import Goal, Problem, Solution
+from wam.budget.problem import Goal, Problem, Solution, better
 from wam.budget.solvers.kernel import Units, run_machine
-from wam.budget.solvers.polish import search
+from wam.budget.solvers.polish import MOST_EXCHANGED, search
 from wam.budget.solvers.quadratic import best_shares
 from wam.budget.solvers.settling import SHORT, Target
 
@@ -25,6 +25,7 @@ QUICK = 1, 6, 6, 8
 """The runs that must agree, the most runs, a run's updates for each site, and the swaps tried in a step."""
 RUGGED = 2, 50
 """What each dead end adds to a thorough search: runs that must agree, and sites to look at."""
+_FEW_RIVALS, _MOST_RESTARTS = 24, 48
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,15 @@ def machine_plan(
     runs = min(runs, most_runs, max(2, 400_000 // len(start) ** 2))
     effort = agree, runs, updates, swaps, patience, widening, 0.75 if machine == "two-layer" else -1.0
     random = np.random.default_rng(seed)
-    shares, energy, proven = search(units_of(problem), target_of(problem, goal), start, effort, random)
+    units, target, terms = units_of(problem), target_of(problem, goal), problem.terms
+    shares, energy, proven, dead_ends = search(units, target, start, effort, random)
+    if widening and not proven and 0 < (funded := np.count_nonzero(shares)) <= MOST_EXCHANGED:
+        # The runs favour wide valleys. A polish from a random selection finds a narrow one more often.
+        for _restart in range(_restarts(problem, goal, shares, dead_ends)):
+            drawn = np.lexsort((random.random(len(problem)), terms.upper == 0, ~terms.required))[:funded]
+            other, its_energy, *_ = search(units, target, drawn, (agree, 0, *effort[2:]), random)
+            if better(its_energy, energy):
+                shares, energy = other, its_energy
     if energy >= SHORT:
         return None
     if goal.k > 1e3 or goal.floor > -math.inf or problem.covariance.own.min() < 1e-4:
@@ -69,6 +78,15 @@ def machine_plan(
         exact = best_shares(problem, goal, np.flatnonzero(shares))
         shares = exact.shares if exact else shares
     return Solution(shares, None, machine, math.inf if proven else -math.inf)
+
+
+def _restarts(problem: Problem, goal: Goal, shares: Floats, dead_ends: int) -> int:
+    """More where the runs ended in many places, or many sites left out would each improve the plan."""
+    rivals = 0
+    if len(problem) > _FEW_RIVALS:
+        slopes = problem.covariance.times(shares) - goal.k * problem.gain
+        rivals = int(np.count_nonzero((slopes < slopes[shares.argmax()]) & (problem.terms.upper > 0)))
+    return min(max(12 * (dead_ends - 1), (rivals - _FEW_RIVALS) // 3), _MOST_RESTARTS)
 
 
 def anneal(

@@ -14,7 +14,7 @@ _ADDS_OR_DROPS = 3
 _WIDEST, _FURTHER = 150, 20
 """The most sites that dead ends add to a run's choice, and those that an exchange looks at beyond it."""
 _EXCHANGES = 12
-_MOST_EXCHANGED = 30
+MOST_EXCHANGED = 30
 """With more sites funded there are too many pairs, and any one pair matters little."""
 
 
@@ -201,8 +201,8 @@ def search(
     start: Ints,
     effort: tuple[int, int, int, int, int, int, float],
     random: np.random.Generator,
-) -> tuple[Floats, float, bool]:
-    """The best shares found from the selection `start`, their energy, and whether they are proven best.
+) -> tuple[Floats, float, bool, int]:
+    """The best shares from the selection `start`, their energy, whether they are proven, and the dead ends met.
 
     `effort` is the number of runs that must agree, the most runs, the updates for each site in a run, the
     swaps to try in a step of the polish, the further runs that must agree and the further sites to look at
@@ -222,7 +222,7 @@ def search(
             units, target, variances, sites, x, known[:dead_ends], reach
         )
         # A thorough search looks two swaps beyond each dead end that it has not met before.
-        while widening and len(others) and not proven and energy < SHORT and len(sites) <= _MOST_EXCHANGED:
+        while widening and len(others) and not proven and energy < SHORT and len(sites) <= MOST_EXCHANGED:
             beyond, shares = _exchange(units, target, variances, sites, x, reach[1] + _FURTHER)
             if not len(beyond):
                 break
@@ -265,4 +265,4 @@ def search(
     plan = np.zeros(len(own))
     for a in range(len(best_sites)):
         plan[best_sites[a]] = best_x[a] if best_x[a] > 1e-13 else 0.0
-    return plan, best, proven
+    return plan, best, proven, dead_ends
