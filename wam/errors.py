@@ -1,9 +1,19 @@
 """The error that users can act on."""
 
+import os
+import reprlib
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any, SupportsFloat, SupportsIndex, get_args
 
 _MOST_LISTED = 12
+_TYPE_WORDS = {
+    SupportsFloat: "a number",
+    SupportsIndex: "a whole number",
+    str: "text",
+    os.PathLike: "a path",
+    Iterable: "a list",
+}
 
 
 class WamError(Exception):
@@ -22,3 +32,11 @@ def suggestion(wrong: str, known: Iterable[str]) -> str:
     by_lower = {name.lower(): name for name in known}
     close = get_close_matches(wrong.lower(), by_lower, n=1)
     return f"Did you mean '{by_lower[close[0]]}'?" if close else f"Choose from: {listing(by_lower.values())}."
+
+
+def check_type(kind: Any, /, **arguments: object) -> None:
+    """Refuse arguments of the wrong Python type. Of a union, such as `str | None`, the message names the first."""
+    for name, value in arguments.items():
+        if not isinstance(value, kind):
+            wanted = _TYPE_WORDS[(get_args(kind) or (kind,))[0]]
+            raise WamError(f"{name}: must be {wanted}, not {reprlib.repr(value)}.")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from wam import __version__
-from wam.errors import WamError, listing
+from wam.errors import WamError, check_type, listing
 
 PathLike = str | os.PathLike[str]
 
@@ -19,6 +19,7 @@ FORMULA_MARKS = ("=", "+", "-", "@", "\t", "\r")
 
 def existing_file(path: PathLike) -> Path:
     """The path of a file to read, or an error that says what is wrong with it."""
+    check_type(os.PathLike | str, file=path)
     found = Path(path)
     if not found.is_file():
         raise WamError(f"{found}: {'this is a folder, not a file' if found.is_dir() else 'no such file'}.")
@@ -27,6 +28,7 @@ def existing_file(path: PathLike) -> Path:
 
 def check_output(path: PathLike, suffixes: Collection[str], inputs: Iterable[PathLike | None] = ()) -> Path:
     """Refuse, before any work is done, an output of the wrong type or one that is also an input."""
+    check_type(os.PathLike | str, output=path)
     target = Path(path)
     if target.is_dir():
         raise WamError(f"{target}: this is a folder. Name a file to write.")
@@ -40,6 +42,7 @@ def check_output(path: PathLike, suffixes: Collection[str], inputs: Iterable[Pat
 
 def check_folder(path: PathLike) -> None:
     """Refuse, before any work is done, a folder for results that could not be made or written to."""
+    check_type(os.PathLike | str, folder=path)
     nearest = next(place for place in (Path(path), *Path(path).absolute().parents) if place.exists())
     if not nearest.is_dir():
         raise WamError(f"{nearest}: this is a file. Name a folder for the results.")

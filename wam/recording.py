@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntFlag
 from fnmatch import fnmatchcase
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from wam.arrays import Flags, Floats, frozen, true_runs
-from wam.errors import WamError, listing, suggestion
+from wam.errors import WamError, check_type, listing, suggestion
 from wam.files import PathLike, check_output, csv_text, stamp, whole_file
 from wam.quantities import Kind, kind_of
 
@@ -161,9 +161,11 @@ class Recording:
 
     def matching(self, patterns: Sequence[str]) -> list[str]:
         """The channels chosen by names, by patterns such as `*F`, or by kinds such as `kind:angle`."""
+        check_type(Iterable, channels=patterns)
         known = {name.casefold() for name in self.names}
         found: list[str] = []
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
+            check_type(str, channel=pattern)
             wanted = pattern.casefold()
             if wanted in known or not (wanted.startswith("kind:") or set(wanted) & set("*?")):
                 found.append(pattern)

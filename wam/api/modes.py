@@ -5,12 +5,12 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsFloat
 
 import numpy as np
 
 from wam.arrays import Floats
-from wam.errors import WamError, listing
+from wam.errors import WamError, check_type, listing
 from wam.files import PathLike
 from wam.modes import Modes, measure_modes, response_modes
 from wam.pmu import read_recording
@@ -39,6 +39,7 @@ def estimate_modes(
     The method, the order and, unless `outputs` names them, the channels are chosen from the data. `window` is
     the length in seconds of the window over which the modes are tracked; 0 turns that off.
     """
+    check_type(SupportsFloat | None, window=window)
     is_path = isinstance(source, str | os.PathLike)
     if hasattr(type(source), "pulse_response") or (is_path and Path(str(source)).suffix.lower() == ".npz"):
         given = {"--inputs": inputs, "--outputs": outputs, "--rate": rate, "--window": window}

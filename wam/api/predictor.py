@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, SupportsFloat, TypeAlias
 
 from wam import identify
-from wam.errors import WamError, listing
+from wam.errors import WamError, check_type, listing
 from wam.files import PathLike
 from wam.identify import Evaluation, Predictor, load_model
 from wam.identify.predictor import BAND_ENDINGS
@@ -111,6 +111,8 @@ def plot_model(
     from wam.identify.diagnostics import error_by_horizon, residual_spectra
     from wam.plot import diagnostics, predictions
 
+    check_type(SupportsFloat, start=start)
+    check_type(SupportsFloat | None, seconds=seconds)
     model, recording, names = _open(model, recording, inputs, outputs, rate)
     given = {"--steps": steps != 1, "--free-run": free_run, "--adapt": adapt}
     if kind is None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsFloat, SupportsIndex
 
+from wam.errors import check_type
 from wam.files import PathLike
 from wam.pmu import read_frames
 from wam.pmu.c37118.replay import Replay
@@ -32,6 +33,9 @@ def stream(
     With `port` 0 the system picks one, which is the server's `port`. `speed` is a multiple of real time, and
     may be infinite. `channels` are names or patterns; by default all are sent.
     """
+    check_type(SupportsIndex, port=port, id_code=id_code)
+    check_type(SupportsFloat, speed=speed)
+    check_type(str, host=host)
     frames = read_frames(recording, rate=rate, dates=dates)
     if channels is not None:
         empty = Recording(frames.values[:0], frames.channels, 1.0, source=frames.source)

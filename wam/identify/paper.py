@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import product
 from math import comb
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from wam.arrays import Floats, frozen
-from wam.errors import WamError
+from wam.errors import WamError, check_type
 from wam.identify.settings import SWARMS, Settings
 from wam.identify.swarm_model import SwarmModel
 from wam.identify.training import TrainingSet
@@ -209,6 +209,7 @@ def benchmark_plant(inputs: Floats) -> Recording:
 
 
 def _check(seeds: int) -> None:
+    check_type(SupportsIndex, seeds=seeds)
     if not 1 <= seeds <= MOST_SEEDS:
         raise WamError(f"The number of seeds must be from 1 to {MOST_SEEDS}, not {seeds}.")
 

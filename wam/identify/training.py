@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
-from typing import Any, Self
+from typing import Any, Self, SupportsIndex
 
 from threadpoolctl import threadpool_limits
 
 from wam.arrays import Floats
 from wam.compiled import default_threads
-from wam.errors import WamError, listing
+from wam.errors import WamError, check_type, listing
 from wam.files import PathLike
 from wam.identify.band import calibrate
 from wam.identify.baselines import Arx, tune_arx
@@ -108,6 +108,7 @@ def train(
     `threads`.
     """
     chosen = check_settings(method, **settings)
+    check_type(SupportsIndex | None, threads=threads)
     if threads is not None and threads < 1:
         raise WamError(f"threads must be at least 1, not {threads}.")
     with threadpool_limits(1):  # The last digits of a matrix product can depend on its threads.

@@ -7,9 +7,9 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, SupportsFloat
 
-from wam.errors import WamError
+from wam.errors import WamError, check_type
 from wam.files import PathLike, existing_file
 from wam.pmu.comtrade import read_comtrade
 from wam.pmu.frames import Frames, Hints
@@ -67,6 +67,8 @@ def read_recording(
     Gaps of one sample or up to `max_gap` seconds are bridged. Without `repair`, rows are put in order and
     flagged, but no value changes. `resample` is a new rate in Hz.
     """
+    check_type(SupportsFloat, max_gap=max_gap)
+    check_type(SupportsFloat | None, resample=resample)
     if not 0 <= max_gap < math.inf:
         raise WamError(f"--max-gap must be 0 s or more, not {max_gap:g}.")
     decoded = _decode(source, rate, dates)
@@ -106,6 +108,8 @@ def read_frames(
 def _decode(
     source: PathLike | pd.DataFrame | Recording, rate: float | None, dates: str | None
 ) -> Frames | Recording:
+    check_type(SupportsFloat | None, rate=rate)
+    check_type(str | None, dates=dates)
     if rate is not None and not 0 < rate < math.inf:
         raise WamError(f"--rate must be above 0 Hz, not {rate:g}.")
     if dates not in _DAY_FIRST:

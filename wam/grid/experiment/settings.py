@@ -1,11 +1,11 @@
 """An experiment's settings, and every check of them that needs no case."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, SupportsFloat, SupportsIndex
 
-from wam.errors import WamError, suggestion
+from wam.errors import WamError, check_type, suggestion
 from wam.grid.engines import ENGINES, EngineName
 from wam.grid.findings import check_allowances
 from wam.recording import Recording
@@ -60,12 +60,14 @@ class Experiment:
     def __post_init__(self) -> None:
         for name in ("probed", "record", "trips", "faults", "load_steps", "allow"):
             given = getattr(self, name) or ()
+            check_type(Iterable, **{name: given})
             texts = [given] if isinstance(given, str) else given
             if name in ("probed", "allow"):
                 texts = [part for text in texts for part in str(text).split(",")]
             object.__setattr__(self, name, tuple(str(text).strip() for text in texts))
         for name, known in (("signal", SIGNALS), ("engine", ENGINES)):
             if (choice := getattr(self, name)) is not None:
+                check_type(str, **{name: choice})
                 if choice.lower() not in known:
                     raise WamError(f"{name}: there is no '{choice}'. {suggestion(choice, known)}")
                 object.__setattr__(self, name, choice.lower())
@@ -75,6 +77,11 @@ class Experiment:
             self._check_signal()
 
     def _check_numbers(self) -> None:
+        check_type(SupportsFloat, **{f.name: getattr(self, f.name) for f in fields(self) if f.type is float})
+        check_type(SupportsIndex, seed=self.seed)
+        check_type(Iterable, band=self.band)
+        for edge in self.band:
+            check_type(SupportsFloat, band=edge)
         for name in ("duration", "rate", "bit", "step", "fault_reactance", "ambient_time"):
             if not 0 < getattr(self, name) < math.inf:
                 raise WamError(f"{name}: must be above 0, not {getattr(self, name):g}.")
