@@ -9,21 +9,14 @@ from wam.grid.dead_buses import remove_dead_buses
 from wam.grid.findings import Finding, Findings
 from wam.grid.initialisation import check_coverage, follow_psse_swing, start_dynamics
 from wam.grid.inventory import find_branches, find_loads, find_units, in_service
-from wam.grid.operating_point import (
-    check_power_flow,
-    choose_areas,
-    hold_voltages,
-    set_transfer,
-    solve_power_flow,
-    summarise_power_flow,
-    transfer_mw,
-)
+from wam.grid.operating_point import check_power_flow, solve_power_flow, summarise_power_flow
 from wam.grid.own_events import describe_own_events
 from wam.grid.preparing import describe_load_model, prepare, report_blanks
 from wam.grid.reading import read_case
 from wam.grid.records import wam_settings
 from wam.grid.small_signal import find_spectrum
 from wam.grid.spectrum import Spectrum
+from wam.grid.transfer import choose_areas, hold_voltages, set_transfer, transfer_mw
 from wam.progress import Progress
 
 

@@ -64,6 +64,11 @@ def label(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
 
 
+def line_name(branch: Branch, reverse: bool = False) -> str:
+    ends = (branch.to_bus, branch.from_bus) if reverse else (branch.from_bus, branch.to_bus)
+    return f"{label(ends[0])}-{label(ends[1])}:{branch.circuit}"
+
+
 def find_units(system: System, records: Records) -> tuple[Unit, ...]:
     """Call this before the dynamic models start, since they switch their static generators off."""
     machines = {gen: idx for idx, gen in in_service(system.SynGen, "gen")}

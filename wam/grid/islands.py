@@ -16,12 +16,11 @@ from wam.grid.dead_buses import BRANCH_ENDS, remove_dead_buses
 from wam.grid.findings import Findings
 from wam.grid.initialisation import start_dynamics
 from wam.grid.inventory import Unit
-from wam.grid.operating_point import solve_power_flow
+from wam.grid.operating_point import SOUND_PU, solve_power_flow
 from wam.grid.records import Idx, Records, setting
 from wam.grid.spectrum import Spectrum
 from wam.progress import silent
 
-_SOUND_PU = (0.8, 1.2)
 _HALVINGS = 6
 """The load that must be shed is found to 1/64 of the island's."""
 
@@ -133,8 +132,8 @@ def _settle(case: Case, buses: set[Idx], load: float, sources: list[_Source], wi
     system = build_system(_records(case, buses, slack), case.name)
     active, reactive = system.PQ.p0.v.copy(), system.PQ.q0.v.copy()
     shunts = system.Shunt.b.v.copy()
-    lowest = min(_SOUND_PU[0], case.power_flow.lowest_voltage - 0.05)
-    highest = max(_SOUND_PU[1], case.power_flow.highest_voltage + 0.05)
+    lowest = min(SOUND_PU[0], case.power_flow.lowest_voltage - 0.05)
+    highest = max(SOUND_PU[1], case.power_flow.highest_voltage + 0.05)
 
     def solves(part: float) -> bool:
         # Capacitors that held up a heavy load can drive a light one's voltage far too high.

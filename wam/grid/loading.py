@@ -3,19 +3,20 @@
 import hashlib
 import json
 import math
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, SupportsFloat
 
-from wam.errors import WamError, listing
+from wam.errors import WamError, check_type, listing
 from wam.files import PathLike, existing_file, write_text
 from wam.grid.cache import cache_entry
 from wam.grid.case import Case, PowerFlow
-from wam.grid.experiment.devices import Devices, line_name
+from wam.grid.experiment.devices import Devices
 from wam.grid.findings import Finding
-from wam.grid.inventory import Branch, Load, Unit
+from wam.grid.inventory import Branch, Load, Unit, line_name
 from wam.grid.records import Idx, case_file
 from wam.grid.spectrum import Growth, Spectrum
 from wam.progress import Progress, silent
@@ -39,6 +40,10 @@ def load_case(
     `outages` are lines or transformers, as in `7-8:1`, that are out of service before the transfer is set.
     A case that cannot be trusted is returned all the same: see its `findings` and `require_trust`.
     """
+    check_type(os.PathLike | str, case=case)
+    check_type(SupportsFloat | None, transfer=transfer)
+    check_type(Iterable | None, areas=areas, outages=outages)
+    check_type(str | None, load_model=load_model)
     name = str(case)
     files = (case_file(case), *([] if dyr is None else [existing_file(dyr)]))
     if transfer is not None and not math.isfinite(transfer):
@@ -88,12 +93,10 @@ def find_outages(case: Case, outages: Sequence[str]) -> dict[int, str]:
 
 
 def _check_connected(case: Case, lines_out: dict[int, str]) -> None:
-    devices = Devices(case)
-    whole, parts = devices.islands(), devices.islands({case.branches[place].idx for place in lines_out})
-    if cut_off := [part for part in parts if part not in whole][1:]:
+    if cut_off := Devices(case).cut_off({case.branches[place].idx for place in lines_out}):
         raise WamError(
             f"outage of {listing(lines_out.values())}: this splits the network, cutting off bus "
-            f"{listing(sorted(cut_off[0], key=str))}. Keep a path to it in service."
+            f"{listing(cut_off)}. Keep a path to it in service."
         )
 
 

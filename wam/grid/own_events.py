@@ -4,7 +4,7 @@ from typing import Any
 
 from wam.errors import listing
 from wam.grid.findings import Finding
-from wam.grid.inventory import Branch, Load, Unit, label
+from wam.grid.inventory import Branch, Load, Unit, label, line_name
 from wam.grid.records import Records, Row
 
 EVENT_MODELS = ("Toggle", "Toggler", "Fault", "Alter", "TimeSeries")
@@ -55,11 +55,7 @@ def _opening(row: Row, units: tuple[Unit, ...], branches: tuple[Branch, ...], lo
     model, device, time = str(row.get("model")), label(row.get("dev")), _number(row, "t")
     options: dict[Any, str] = {}
     if model in ("Line", "ACLine"):
-        options = {
-            b.idx: f"--trip {label(b.from_bus)}-{label(b.to_bus)}:{b.circuit}@{time:.10g}"
-            for b in branches
-            if b.in_service
-        }
+        options = {b.idx: f"--trip {line_name(b)}@{time:.10g}" for b in branches if b.in_service}
     elif model in ("SynGen", "GENROU", "GENCLS"):
         options = {unit.machine: f"--trip {unit.name}@{time:.10g}" for unit in units}
     elif model in ("PQ", "StaticLoad"):

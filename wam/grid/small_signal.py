@@ -12,8 +12,8 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 import scipy.sparse.linalg
-from numpy.typing import NDArray
 
+from wam.arrays import Complexes
 from wam.grid.andes_system import System
 from wam.grid.inventory import Unit
 from wam.grid.spectrum import Growth, Spectrum
@@ -34,8 +34,6 @@ _LEAST_ROTOR_SHARE = 0.1
 _WELL_DAMPED, _IN_UNISON = 0.3, 0.8
 _SEARCHED_HZ = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 1.8, 2.2)
 _PER_SEARCH = 12
-
-Complexes = NDArray[np.complex128]
 
 
 def find_spectrum(system: System, units: tuple[Unit, ...], progress: Progress) -> Spectrum | None:

@@ -8,9 +8,9 @@ from typing import Any
 
 from wam.errors import WamError, suggestion
 from wam.grid.engines import Measure
-from wam.grid.experiment.devices import Devices, line_name
+from wam.grid.experiment.devices import Devices
 from wam.grid.experiment.settings import Experiment
-from wam.grid.inventory import label
+from wam.grid.inventory import label, line_name
 from wam.grid.records import setting
 from wam.recording import Channel, Role
 

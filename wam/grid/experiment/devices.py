@@ -7,12 +7,7 @@ from typing import Any
 
 from wam.errors import WamError, listing, suggestion
 from wam.grid.case import Case
-from wam.grid.inventory import Branch, Unit, label
-
-
-def line_name(branch: Branch, reverse: bool = False) -> str:
-    ends = (branch.to_bus, branch.from_bus) if reverse else (branch.from_bus, branch.to_bus)
-    return f"{label(ends[0])}-{label(ends[1])}:{branch.circuit}"
+from wam.grid.inventory import Branch, Unit, label, line_name
 
 
 def _key(name: object) -> str:
@@ -87,3 +82,9 @@ class Devices:
                 seen |= island
                 islands.append(island)
         return sorted(islands, key=len, reverse=True)
+
+    def cut_off(self, without: Collection[Any]) -> list[Any]:
+        """The buses of the largest part that opening the lines of these idx would split off. There may be none."""
+        whole = self.islands()
+        split = [part for part in self.islands(without) if part not in whole]
+        return sorted(split[1], key=str) if len(split) > 1 else []

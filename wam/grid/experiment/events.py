@@ -99,9 +99,9 @@ def _trips(experiment: Experiment, devices: Devices) -> Iterator[Switching]:
             sources = [u for u in devices.case.units if u.machine is not None or u.infinite]
             if not any(u.bus in island and u.static not in gone["unit"] for u in sources):
                 raise WamError(f"{event.place}: no machine would be left running. Trip fewer units.")
-        elif cut_off := [part for part in devices.islands(gone["line"]) if part not in whole][1:]:
+        elif cut_off := devices.cut_off(gone["line"]):
             raise WamError(
-                f"{event.place}: this splits the network, cutting off bus {listing(sorted(cut_off[0], key=str))}. "
+                f"{event.place}: this splits the network, cutting off bus {listing(cut_off)}. "
                 "Trip another line, or take a unit off by its name or a load by a step of -100%."
             )
         yield Switching(event.position, control, 1.0)

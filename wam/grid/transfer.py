@@ -1,0 +1,95 @@
+"""The transfer between two areas, and moving load until the ties carry a chosen one."""
+
+import numpy as np
+
+from wam.arrays import Bools
+from wam.errors import WamError, listing
+from wam.grid.andes_system import System
+from wam.grid.inventory import in_service, label, plain
+from wam.grid.operating_point import converges
+from wam.grid.records import Idx, Records
+
+_TOLERANCE_MW = 1e-4
+_MOST_STEPS = 30
+
+
+def choose_areas(
+    system: System, asked: tuple[str, str] | None, needed: bool, source: str
+) -> tuple[Idx, Idx] | None:
+    """The sending and receiving areas: those asked for by number or name, or else the only two."""
+    areas = sorted({plain(a) for a in system.Bus.area.v if a is not None}, key=lambda a: label(a).zfill(9))
+    if asked is None:
+        if needed and len(areas) < 2:
+            raise WamError(f"{source}: a transfer needs two areas, and the case has {len(areas)}.")
+        if needed and len(areas) > 2:
+            raise WamError(f"{source}: the case has areas {listing(areas)}. Choose two with --areas FROM,TO.")
+        return (areas[0], areas[1]) if len(areas) == 2 else None
+    named = [(label(name).lower(), idx) for idx, name in in_service(system.Area, "name") if idx in areas]
+    pair = []
+    for name in (text.strip() for text in asked):
+        matches = [a for a in areas if label(a) == name] or [a for n, a in named if n == name.lower()]
+        if len(matches) != 1:
+            raise WamError(f"{source}: no one area is called '{name}'. The areas are {listing(areas)}.")
+        pair += matches
+    if pair[0] == pair[1]:
+        raise WamError(f"{source}: a transfer needs two different areas.")
+    return pair[0], pair[1]
+
+
+def transfer_mw(system: System, sending: object, receiving: object) -> float:
+    """What enters the ties between two areas at the sending ends. With no tie, all that the sender exports."""
+    line, ends = system.Line, (system.Line.bus1.v, system.Line.bus2.v)
+    sends = [_in_area(system, buses, sending) for buses in ends]
+    takes = [_in_area(system, buses, receiving) for buses in ends]
+    if not (((sends[0] & takes[1]) | (sends[1] & takes[0])) & (line.u.v != 0)).any():
+        takes = [~end for end in sends]
+    flow = line.a1.e[sends[0] & takes[1]].sum() + line.a2.e[sends[1] & takes[0]].sum()
+    return float(flow) * float(system.config.mva)
+
+
+def hold_voltages(records: Records, voltage: float) -> Records:
+    """The case with every generator's voltage at one set point."""
+    held = {
+        model: [row | {"v0": voltage} for row in records[model]]
+        for model in ("PV", "Slack")
+        if model in records
+    }
+    return records | held
+
+
+def set_transfer(system: System, target_mw: float, sending: object, receiving: object, source: str) -> None:
+    """Move active load from the sending area to the receiving one, in proportion, and solve the power flow."""
+    loads = system.PQ
+    before = loads.p0.v.copy()
+    pattern = np.zeros(loads.n)
+    for area, sign in ((sending, -1), (receiving, 1)):
+        share = _in_area(system, loads.bus.v, area) * loads.u.v * np.maximum(before, 0)
+        if not share.any():
+            raise WamError(f"{source}: area {area} has no load to move, so the transfer cannot be set.")
+        pattern += sign * share / share.sum() / system.config.mva
+
+    # Losses aside, the ties carry one more megawatt for each one moved; the secant method allows for them.
+    moved, slope = 0.0, 1.0
+    own = transfer_mw(system, sending, receiving)
+    error = own - target_mw
+    for _ in range(_MOST_STEPS):
+        if abs(error) < _TOLERANCE_MW:
+            return
+        step = -error / slope
+        moved += step
+        loads.p0.v[:] = before + moved * pattern
+        if (loads.p0.v[pattern != 0] < 0).any() or not converges(system):
+            break
+        previous, error = error, transfer_mw(system, sending, receiving) - target_mw
+        slope = (error - previous) / step
+        if slope <= 0:
+            break
+    raise WamError(
+        f"{source}: no power flow carries {target_mw:g} MW from area {sending} to area {receiving}. "
+        f"Choose a transfer nearer to the case's own, {own:.0f} MW."
+    )
+
+
+def _in_area(system: System, buses: list[object], area: object) -> Bools:
+    area_of = dict(zip(system.Bus.idx.v, system.Bus.area.v, strict=True))
+    return np.array([area_of[bus] == area for bus in buses], dtype=bool)
