@@ -296,3 +296,22 @@ def test_an_empty_cell_is_not_silently_given_a_default(tmp_path):
 def test_a_bus_number_stored_as_text_is_the_same_bus(tmp_path):
     case = wam.load_case(edited_workbook(tmp_path, "Bus", "idx", str))
     assert case.hash == wam.load_case(SHIPPED / "kundur/kundur_full.xlsx").hash
+
+
+@pytest.mark.parametrize(
+    ("rows", "trusted"),
+    [
+        ([["About this case"], ["Saved for the summer peak."], ["Revision", 3]], True),
+        ([["Bus", "K"], [1, 20]], False),
+        ([["New exciters"], ["idx", "syn", "K"], [1, 1, 20]], False),
+    ],
+)
+def test_a_sheet_of_notes_is_no_dropped_model_but_one_of_devices_is(tmp_path, rows, trusted):
+    book = openpyxl.load_workbook(SHIPPED / "kundur/kundur_full.xlsx")
+    sheet = book.create_sheet("Read me", 0)
+    for row in rows:
+        sheet.append(row)
+    book.save(tmp_path / "case.xlsx")
+    case = wam.load_case(tmp_path / "case.xlsx")
+    assert case.trusted == trusted
+    assert any("Read me" in finding.text for finding in case.findings)

@@ -37,7 +37,9 @@ def prepare(
             continue
         model = catalogue.models.get(name, catalogue.model_aliases.get(name))
         labels = [row.get("idx", f"row {number}") for number, row in enumerate(rows, 1)]
-        if model is None:
+        if model is None and _is_notes(rows, catalogue):
+            findings.add("switched off", "Tables that describe no device are passed over", name)
+        elif model is None:
             cure = f"Replace each lost model by one that ANDES has. {suggestion(name, catalogue.models)}"
             for label in labels:
                 findings.lose(f"ANDES has no {name}, so these are lost", label, cure)
@@ -53,6 +55,13 @@ def prepare(
                 _settle_values(model, device, label, findings)
                 devices.append(device)
     return prepared
+
+
+def _is_notes(rows: list[Row], catalogue: System) -> bool:
+    """A table of devices has a column that numbers them or ties them to others, if only under a title."""
+    links = {"idx", "uid"}.union(*(model.idx_params for model in catalogue.models.values()))
+    words = {str(cell).lower() for row in rows for cell in (*row, *row.values())}
+    return words.isdisjoint(link.lower() for link in links)
 
 
 def report_blanks(records: Records, catalogue: System, findings: Findings) -> None:
