@@ -144,10 +144,10 @@ def client_memory(folder, runs):
 def throughput(folder):
     settings = {"transfers": [300, 500], "seconds": 600, "iterations": 200}
     wam.run_sweep(written(folder / "warm.toml", STUDIES.format(**settings, seeds=1)), workers=1)
-    file, rates, walls = written(folder / "many.toml", STUDIES.format(**settings, seeds=SEEDS)), {}, {}
+    file, rates, walls = written(folder / "many.toml", STUDIES.format(**settings, seeds=20)), {}, {}
     for workers in (1, 2):
         times = []
-        began = time.perf_counter()
+        began, used = time.perf_counter(), sum(os.times()[:4])
         result = wam.run_sweep(
             file,
             workers=workers,
@@ -158,7 +158,8 @@ def throughput(folder):
         walls[workers] = time.perf_counter() - began
         rates[workers] = len(result) / (times[-1] - times[1])
         print(
-            f"{workers} worker(s): {len(result)} runs in {walls[workers]:.1f} s, "
+            f"{workers} worker(s): {len(result)} runs in {walls[workers]:.1f} s "
+            f"({sum(os.times()[:4]) - used:.1f} CPU s), "
             f"{rates[workers]:.2f} a second after the first result at {times[1] - began:.1f} s"
         )
     print(
@@ -193,8 +194,6 @@ def agreement(folder):
         compare("dask scheduler, empty caches", scheduler=address)
         compare("a dask worker killed", scheduler=address, progress=at_step(10, workers[0].kill))
 
-
-SEEDS = 24
 
 if __name__ == "__main__":
     parts = {part.__name__: part for part in (throughput, memory, agreement)}

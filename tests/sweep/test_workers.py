@@ -81,13 +81,9 @@ def test_a_stopped_command_leaves_nothing_behind_and_resumes(file, expected, tmp
 
 def test_a_cluster_with_no_shared_disk(file, expected, tmp_path, monkeypatch):
     with bench.dask_cluster(tmp_path, compiled_code=True) as (address, workers):
-        case, hidden = file.with_name("mine.json"), file.with_name("hidden")
-        try:
-            result = wam.run_sweep(
-                file, scheduler=address, progress=bench.at_step(0, lambda: case.rename(hidden))
-            )
-        finally:
-            hidden.rename(case)
+        own = shutil.copytree(file.parent, tmp_path / "client")
+        without_files = bench.at_step(0, lambda: shutil.rmtree(own))
+        result = wam.run_sweep(own / file.name, scheduler=address, progress=without_files)
         assert table_of(result) == expected
         assert (
             table_of(wam.run_sweep(file, scheduler=address, progress=bench.at_step(6, workers[0].kill)))

@@ -103,7 +103,7 @@ def _predictor(table: SweepTable) -> Section | None:
         findings.append(
             f"The {method} predictor holds in {holds.sum():,} of {len(error):,} scored runs, and beats ARX in "
             f"{(error < arx).sum():,}. Its NMSE {plots.HORIZONS[table.horizon]} runs from {error.min():.2g} to "
-            f"{error.max():.2g}, the worst with {_choice(table, rows.iloc[int(error.idxmax())])}."
+            f"{error.max():.2g}, the worst with {_choice(table, rows.loc[error.index].iloc[int(error.argmax())])}."
         )
         if method == table.scored[0] and holds.any() and not holds.all():
             findings += _where(table, holds, f"{method} holds", "fails")
