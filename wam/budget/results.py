@@ -174,7 +174,7 @@ class Budget:
             "seed": self.solver.seed,
             "upper_k": self.upper_k,
             "limits": {name: getattr(rules, name) for name in ("max_sites", "min_share", "max_share")},
-            "total": sum(rules.totals) / 100 or None,
+            "total": rules.money or None,
             "currency": self.currency,
             "years": dict(rules.years),
             "discount_rate": rules.discount_rate,

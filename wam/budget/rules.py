@@ -212,7 +212,7 @@ class Rules:
             raise WamError("The total must be 0.01 or more.")
         if self.years and self.total is not None and cents(self.total) != sum(self.totals):
             raise WamError(
-                f"The total is {self.total:,.2f}, but the years' totals add up to {sum(self.totals) / 100:,.2f}."
+                f"The total is {self.total:,.2f}, but the years' totals add up to {self.money:,.2f}."
                 " Leave the total out."
             )
 
@@ -222,6 +222,11 @@ class Rules:
         if self.years:
             return tuple(cents(money) for _, money in self.years)
         return () if self.total is None else (cents(self.total),)
+
+    @property
+    def money(self) -> float:
+        """The totals of all years together. Zero for a plan in shares."""
+        return sum(self.totals) / 100
 
     def label(self, name: Literal["max_sites", "min_share", "max_share", "total"]) -> str:
         if name != "total":

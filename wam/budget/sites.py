@@ -15,6 +15,8 @@ from wam.budget.estimates import averages, estimate
 from wam.errors import WamError, listing
 
 Direction = Literal["benefit", "cost"]
+FIGURE_NAMES = {"benefit": "return", "cost": "cost"}
+"""What a table's figures are called, by direction."""
 FEWEST_PERIODS = 3  # With two, Ledoit-Wolf does not shrink at all, and most plans seem free of risk.
 
 

@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
 from matplotlib.patches import Patch
 
+from wam.budget.sites import FIGURE_NAMES
 from wam.plot.style import BLUE, COLOURS, GREY, INK, MARKERS, WIDTH_INCHES, literal, series, styled
 
 if TYPE_CHECKING:
@@ -157,6 +158,6 @@ def _draw_frontier(axes: Axes, frontier: Frontier, plans: Sequence[Plan], title:
     for index, plan in enumerate(plans):
         marker, colour = MARKERS[index % len(MARKERS)], COLOURS[index % len(COLOURS)]
         axes.plot(plan.variance, plan.expected_return, marker, color=colour, ms=7, mec=INK, label=plan.label)
-    quantity = "return" if frontier.direction == "benefit" else "cost"
+    quantity = FIGURE_NAMES[frontier.direction]
     axes.set(title=title, xlabel="Variance (table's unit²)", ylabel=f"Expected {quantity} (table's unit)")
     axes.legend(loc="lower right" if frontier.direction == "benefit" else "upper right")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from wam import __version__
 from wam.budget import Budget
+from wam.budget.sites import FIGURE_NAMES
 from wam.errors import listing
 from wam.report import budget_sheets as sheets
 from wam.report.page import Block, Chart, Page, Section, Table
@@ -100,7 +101,7 @@ def _findings(budget: Budget, synthetic: bool) -> list[str]:
 def _summary(budget: Budget, at: int) -> str:
     plan, risk = budget.plans[at], budget.risks[at]
     shares = listing(f"{site} ({plan.shares[site]:.0%})" for site in plan.funded)
-    figure = "return" if plan.direction == "benefit" else "cost"
+    figure = FIGURE_NAMES[plan.direction]
     spread = f" (90% range {risk.low:.3g} to {risk.high:.3g})" if risk.allows_for_error else ""
     return (
         f"for {plan.label} funds {shares}: expected {figure} {plan.expected_return:.3g}, variance"

@@ -165,7 +165,7 @@ def firmness_sheet(budget: Budget) -> Sheet:
 
 def comparisons_sheet(budget: Budget, at: int, brief: bool = False) -> Sheet:
     plan, explanation = budget.plans[at], budget.explain()[at]
-    total = sum(budget.rules.totals) / 100
+    total = budget.rules.money
     rows: list[Sequence[Value]] = [
         ("The plan", "", total or None, plan.expected_return, *_risk(explanation.risk), len(plan.funded))
     ]
@@ -217,7 +217,7 @@ def _settings(budget: Budget) -> Iterator[tuple[str, str]]:
     if sites.periods:
         yield "Periods", ", ".join(sites.periods)
     if rules.totals:
-        yield "Total", f"{sum(rules.totals) / 100:,.2f} {budget.currency}".strip()
+        yield "Total", f"{rules.money:,.2f} {budget.currency}".strip()
     yield from ((f"Total in {year}", f"{money:,.2f}") for year, money in rules.years)
     if rules.years:
         yield "Discount rate", f"{rules.discount_rate:.2%} a year"

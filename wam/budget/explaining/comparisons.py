@@ -9,6 +9,7 @@ from wam.arrays import Floats
 from wam.budget.explaining.margins import Margins
 from wam.budget.explanation import Comparison
 from wam.budget.risk import RiskModel
+from wam.budget.sites import FIGURE_NAMES
 from wam.errors import WamError, listing
 
 _ROUNDING = 1e-12
@@ -54,9 +55,9 @@ def with_total(margins: Margins, risks: RiskModel, scale: float) -> Comparison:
         return Comparison(
             label, {}, None, None, None, broken, scale, f"With {label} there is no plan: {why}."
         )
-    total = sum(margins.planner.rules.totals) / 100
+    total = margins.planner.rules.money
     change = (other.expected_return * scale - plan.expected_return) * total
-    figure = "return" if plan.direction == "benefit" else "cost"
+    figure = FIGURE_NAMES[plan.direction]
     parts = [f"With {label}, the expected {figure} of the whole budget changes by {change:+,.2f}"]
     if plan.expected_return:
         parts[0] += f" ({change / abs(plan.expected_return * total):+.1%})"
@@ -95,7 +96,7 @@ def _judged(
     exposure = shares / (1 + rules.discount_rate) ** years
     expected, risk = float((sites.mean * exposure).sum()), risks.of(exposure)
     broken = tuple(margins.planner.breaches(shares, years))
-    figure = "return" if sites.direction == "benefit" else "cost"
+    figure = FIGURE_NAMES[sites.direction]
     sentence = (
         f"{label}: an expected {figure} of {expected:.4g} and a risk of {risk.variance:.3g}, beside the plan's"
         f" {plan.expected_return:.4g} and {risks.of(margins.shares).variance:.3g}."

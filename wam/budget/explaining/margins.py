@@ -117,7 +117,7 @@ class Margins:
         keeps &= np.arange(len(x))[:, None] != partners
         if plan.min_return is not None:
             keeps &= amounts * gain >= self.sites.sign * (plan.min_return - plan.expected_return)
-        total = sum(self.planner.rules.totals) / 100
+        total = self.planner.rules.money
         groups = [rule for rule in self.planner.rules.stated if isinstance(rule, GroupLimit)]
         for rule in groups[: _MOST_GROUP_WORK // len(x)]:
             if rule.measure != "count":

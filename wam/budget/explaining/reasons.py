@@ -9,6 +9,7 @@ from wam.budget.explaining.forcing import Forced
 from wam.budget.explaining.margins import Margins
 from wam.budget.explanation import Cause, Reason
 from wam.budget.rules import Alternatives, CrewHours, GroupLimit, Prerequisite, Rule
+from wam.budget.sites import FIGURE_NAMES
 
 _FULL = 1 - 1e-4
 
@@ -41,7 +42,7 @@ class _Wording:
     def __init__(self, margins: Margins, forced: list[Forced]) -> None:
         self.margins, self.plan, self.sites = margins, margins.plan, margins.sites
         self.rules = margins.planner.rules
-        self.figure = "return" if self.sites.direction == "benefit" else "cost"
+        self.figure = FIGURE_NAMES[self.sites.direction]
         self.known = self.sites.periods_known
         self.holding = _holding_rules(margins)
         self.full = margins.funded.sum() == self.rules.max_sites
@@ -154,7 +155,7 @@ class _Wording:
         return text + "."
 
     def _amount(self, share: float) -> str:
-        total = sum(self.rules.totals) / 100
+        total = self.rules.money
         return f"{share * total:,.2f}" if total else f"{100 * share:.3g}%"
 
 
@@ -186,7 +187,7 @@ def _holding_rules(margins: Margins) -> dict[str, Rule]:
 def _used(rule: GroupLimit | CrewHours, margins: Margins) -> float:
     """What the plan puts against the rule: for crews, in their busiest year."""
     plan, rules = margins.plan, margins.planner.rules
-    total = sum(rules.totals) / 100 or 1.0
+    total = rules.money or 1.0
 
     def money(site: str, year: str | None) -> float:
         return plan.shares[site] * total * (year is None or (plan.years or {}).get(site) == year)

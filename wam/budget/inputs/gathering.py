@@ -71,7 +71,7 @@ def read_inputs(
 
     names = cells.Names(sites.names, main.source)
     rosters = [roster, *(_roster(kind, t, names) for kind, t in tables if kind in ("sites", "prerequisites"))]
-    total = sum(rules.totals) / 100 or None
+    total = rules.money or None
     groups, used = _groups(rosters), set[str]()
     stated = [rule for roster in rosters for rule in statements.read_site_rules(roster, names, total)]
     for kind, sheet in tables:

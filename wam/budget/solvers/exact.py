@@ -87,7 +87,7 @@ class Program:
         model.setParams({"nlp/disable": True, "limits/absgap": _RISK_SIZE * PROOF})
         # Presolving can rewrite a square so that SCIP no longer sees it to be convex, and then never ends.
         model.setParam("constraints/nonlinear/assumeconvex", True)
-        # Measured: these take most of SCIP's time here, and the perspective terms leave them little to find.
+        # These take most of SCIP's time here, and the perspective terms leave them little to find.
         model.setHeuristics(SCIP_PARAMSETTING.FAST)
         model.setParams({"presolving/maxrestarts": 0, "separating/aggregation/freq": -1})
         if problem.terms.only_bounds:
