@@ -28,6 +28,9 @@ FRAME = pd.DataFrame({"time": np.arange(40) / 10, "a": np.sin(np.arange(40))})
         ("estimate_modes", FRAME, {"window": "60"}, "window: must be a number"),
         ("train", FRAME, {"threads": 1.5}, "threads: must be a whole number"),
         ("stream", FRAME, {"port": "4712"}, "port: must be a whole number"),
+        ("plan_budget", FRAME, {"k": "high"}, "k: must be a number"),
+        ("plan_budget", FRAME, {"total": "1,000"}, "total: must be a number"),
+        ("plan_budget", FRAME, {"seed": 1.5}, "seed: must be a whole number"),
         ("reproduce", 2.5, {}, "seeds: must be a whole number"),
     ],
 )

@@ -6,14 +6,14 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, SupportsFloat, SupportsIndex
 
 import numpy as np
 
 from wam import budget
 from wam.arrays import Floats
 from wam.budget.weights import OUTAGE_NOTE, outage_weights
-from wam.errors import WamError
+from wam.errors import WamError, check_type
 from wam.files import PathLike
 from wam.progress import Progress, silent
 
@@ -57,12 +57,22 @@ def plan_budget(
     with neither, the plan at the frontier's knee. `recording` weights each site by the swing of its
     `channel`, or `case` by an outage at its `bus`.
     """
+    check_type(
+        SupportsFloat | None, total=total, discount_rate=discount_rate, min_return=min_return, upper_k=upper_k
+    )
+    check_type(SupportsFloat | None, min_share=min_share, max_share=max_share)
+    check_type(SupportsFloat, time_limit=time_limit)
+    check_type(SupportsIndex, seed=seed)
+    check_type(str | None, direction=direction)
+    check_type(str, solver=solver)
     if recording is not None and case is not None:
         raise WamError("A plan is weighted by a recording or by a case, and not by both. Leave one out.")
     if dyr is not None and not isinstance(case, str | os.PathLike):
         raise WamError("dyr goes with the path of a PSS/E raw file. Give that with --case.")
-    ks = () if k is None else tuple(dict.fromkeys(np.atleast_1d(k).astype(float).tolist()))
-    aims = budget.Aims(ks, min_return, upper_k)
+    ks = [] if k is None else np.atleast_1d(k).tolist()
+    for each in ks:
+        check_type(SupportsFloat, k=each)
+    aims = budget.Aims(tuple(dict.fromkeys(map(float, ks))), min_return, upper_k)
     method = budget.Solver(solver, seed, prove=prove, time_limit=time_limit)
     rule_files = list(rules) if isinstance(rules, Sequence) and not isinstance(rules, str) else [rules]
     options = {
