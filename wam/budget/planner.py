@@ -27,6 +27,7 @@ from wam.errors import WamError
 
 _LARGEST_K = 1e12  # In a problem's own scale. Past it, risk is lost in the rounding of the gain.
 _FRONTIER_RUNS = 24  # Each point starts from its neighbour, and a drawing needs no last digit.
+_END_RUNS = 200  # The ends only place the knee, and are spared the widest search.
 _NO_MONEY = Decimal("0.00")
 
 
@@ -198,7 +199,11 @@ class Planner:
 
     @cached_property
     def _ends(self) -> tuple[Solution, Solution]:
-        problem, richest, solver = self._problem, self._richest, replace(self.solver, prove=False)
+        problem, richest, solver = (
+            self._problem,
+            self._richest,
+            replace(self.solver, prove=False, most_runs=_END_RUNS),
+        )
         if len(np.unique(problem.gain)) < len(problem) or not problem.terms.only_bounds:
             # Plans that tie in gain can differ in risk.
             goal = Goal(floor=problem.gain_of(problem.discounted(richest)))

@@ -55,9 +55,12 @@ def machine_plan(
 ) -> Solution | None:
     """The best plan found from the selection `start`, or None if none was found that reaches the floor."""
     agree, runs, updates, swaps = QUICK if quick else THOROUGH
+    # A floor makes nearly every selection a dead end, so there they are no sign of a better plan far off.
+    patience, widening = (1, 0) if quick or most_runs < runs or goal.floor > -math.inf else RUGGED
     if not quick and len(problem) > 30:
-        updates *= 2  # With more sites to choose from, the best plan can lie several swaps from a good one.
-    patience, widening = (1, 0) if quick or most_runs < runs else RUGGED
+        updates *= 2 if widening else 4  # With more sites, the best plan can lie two swaps from a good one.
+    if widening:
+        runs = min(runs, 40_000 // min(problem.terms.most, MOST_EXCHANGED) ** 2)
     # A run's work grows with the square of the sites funded, while the choice of any one matters less.
     runs = min(runs, most_runs, max(2, 400_000 // len(start) ** 2))
     effort = agree, runs, updates, swaps, patience, widening, 0.75 if machine == "two-layer" else -1.0
