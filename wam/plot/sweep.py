@@ -103,12 +103,15 @@ def plot_errors(table: SweepTable) -> Figure:
 @styled
 def plot_settings(table: SweepTable) -> Figure:
     """A column for each setting: the damping above, and the first method's error below."""
-    keys, columns = table.keys[:_MOST_PANELS], ["damping_ratio", *map(table.nmse, table.scored[:1])]
+    keys, columns = table.keys[:_MOST_PANELS], ["damping_ratio", *["error"] * bool(table.scored)]
+    rows = table.rows
+    if table.scored:  # The methods may be among what is varied.
+        rows = rows.assign(error=rows[[*map(table.nmse, table.scored)]].bfill(axis=1).iloc[:, 0])
     figure = Figure(figsize=(WIDTH_INCHES, 0.6 + 2.6 * len(columns)))
     panels = figure.subplots(len(columns), len(keys), sharex="col", sharey="row", squeeze=False)
     for row, column in zip(panels, columns, strict=True):
         for axes, key in zip(row, keys, strict=True):
-            _draw(axes, table, table.rows, key, column, 0)
+            _draw(axes, table, rows, key, column, 0)
             (_damping_axis if column == "damping_ratio" else _error_axis)(axes, table)
             axes.label_outer()
     return figure

@@ -78,6 +78,11 @@ def _damping(table: SweepTable) -> Section | None:
         f"Damping is at least {table.min_damping * 100:g}% in {enough.sum():,} of {known.sum():,} runs. The least is "
         f"{worst['damping_ratio']:z.1%}, {what}, with {_choice(table, worst)}."
     ]
+    if damping.nunique(dropna=False) == 1:
+        same = f"Every run starts from a least damping of {worst['damping_ratio']:z.1%}, {what}."
+        return Section(
+            "Damping", [same, "A timed trip does not count here. For its effect, vary outages."], [same]
+        )
     if not enough[known].all():
         findings += _where(table, enough[known], "damping is enough", "runs out")
     caption = f"The least damped rotor mode of each operating point. {_MARKS} The dotted line is min_damping."
@@ -113,7 +118,9 @@ def _predictor(table: SweepTable) -> Section | None:
         "better than the mean. Predictions beyond one step assume that the coming probing is known."
     )
     errors = f"Each method's error, beside the tuned linear model's. {_MARKS} The dotted line is max_nmse."
-    each = f"The damping and the error of {table.scored[0]} against each setting, whatever the others are."
+    each = (
+        "The damping and the error of each run's first method against each setting, whatever the others are."
+    )
     charts = [
         Chart(FIGURES[1], errors, lambda: plots.plot_errors(table)),
         Chart(FIGURES[2], each, lambda: plots.plot_settings(table)),

@@ -75,13 +75,11 @@ def local_cluster(count: int) -> Iterator["Cluster"]:
 @contextmanager
 def _quiet() -> Iterator[None]:
     """Dask logs as errors what a sweep takes in its stride, such as a lost worker."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL + 1)
-    try:
+    with ExitStack() as stack:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
         yield
-    finally:
-        logger.setLevel(level)
 
 
 def _known(value: Any) -> Any:
