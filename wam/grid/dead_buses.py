@@ -8,7 +8,11 @@ from wam.grid.findings import Findings
 from wam.grid.inventory import label
 from wam.grid.records import Records, Row
 
-BRANCH_ENDS = {"Line": ("bus1", "bus2"), "Jumper": ("bus1", "bus2"), "Fortescue": ("bus", "busa", "busb", "busc")}
+BRANCH_ENDS = {
+    "Line": ("bus1", "bus2"),
+    "Jumper": ("bus1", "bus2"),
+    "Fortescue": ("bus", "busa", "busb", "busc"),
+}
 _UNDECLARED_OWNERS = {
     "bus": "Bus",
     "rego": "RenGovernor",
