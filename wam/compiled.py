@@ -1,12 +1,12 @@
 """numba, as wam uses it: cached on disk, free of the GIL, and visible to the type checker."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 
-from wam import __version__
-from wam.resources import cache_folder
+from wam.resources import cache_folder, source_digest
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
@@ -17,8 +17,9 @@ def jit(**options: Any) -> Callable[[_Function], _Function]:
 
     def decorate(function: _Function) -> _Function:
         # numba picks the folder now. Its own choice fails where both the install and the home are read-only.
-        theirs = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = theirs or str(cache_folder() / f"numba-{__version__}")
+        # It also notices a change only in a function's own file, and not in those that the function calls.
+        theirs, part = numba.config.CACHE_DIR, function.__module__.split(".")[1]
+        numba.config.CACHE_DIR = str(Path(theirs or cache_folder(), "numba", f"{part}-{source_digest(part)}"))
         try:
             return cast("_Function", numba.njit(**settings)(function))
         finally:

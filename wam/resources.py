@@ -1,5 +1,6 @@
 """The cases, scenarios and tables that ship with wam, and the folder for what it generates."""
 
+import hashlib
 import os
 import tempfile
 from functools import cache
@@ -9,10 +10,22 @@ from typing import Literal
 
 from platformdirs import user_cache_path
 
+from wam import __version__
+
 
 def bundled(folder: Literal["data", "grid_models", "scenarios"], name: str) -> Path:
     """Where a bundled file lies, in a checkout or an installed package."""
     return Path(str(files(f"wam._{folder}").joinpath(name)))
+
+
+@cache
+def source_digest(*parts: str) -> str:
+    """Of the release and of some of its packages and modules, since two checkouts can share a version."""
+    root, digest = Path(__file__).parent, hashlib.sha256(__version__.encode())
+    for part in parts:
+        for source in sorted([*root.glob(f"{part}.py"), *root.glob(f"{part}/**/*.py")]):
+            digest.update(source.read_text(encoding="utf-8").encode())
+    return digest.hexdigest()[:12]
 
 
 def cache_folder() -> Path:

@@ -8,8 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from wam import __version__
-from wam.resources import cache_folder
+from wam.resources import cache_folder, source_digest
 
 _MOST_ENTRIES = 500
 
@@ -28,7 +27,4 @@ def cache_entry(kind: str, suffix: str, *key: Any) -> Path:
 
 @cache
 def _code_digest() -> str:
-    digest = hashlib.sha256(f"{__version__} {version('andes')}".encode())
-    for source in sorted(Path(__file__).parent.rglob("*.py")):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()
+    return f"{source_digest('grid', 'swing', 'arrays')} {version('andes')}"

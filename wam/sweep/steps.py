@@ -1,6 +1,5 @@
 """The pieces of work that a worker does. Each takes content, never a path, and returns plain data."""
 
-import hashlib
 import json
 import os
 import re
@@ -18,6 +17,7 @@ from wam.errors import WamError
 from wam.grid.islands import least_damping
 from wam.modes import measure_modes
 from wam.recording import Recording
+from wam.resources import source_digest
 from wam.study.results import shared_warmup
 from wam.swing import Mode
 
@@ -26,7 +26,8 @@ Figures = dict[str, Any]
 File = tuple[str, bytes]
 """A name and its content."""
 
-_COMPUTING_PARTS = ("api", "budget", "grid", "identify", "modes", "tables")
+_COMPUTING_PARTS: tuple[str, ...] = ("api", "budget", "grid", "identify", "modes", "tables")
+_COMPUTING_PARTS += ("arrays", "quantities", "recording", "swing", "sweep/steps")
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,8 @@ class _Desk:
 
 @cache
 def release() -> str:
-    """The version, and a digest of the code behind the results, since two checkouts can share a version."""
-    root, digest = Path(wam.__file__).parent, hashlib.sha256()
-    sources = [path for part in _COMPUTING_PARTS for path in (root / part).rglob("*.py")]
-    for source in sorted([*sources, root / "recording.py", root / "swing.py", Path(__file__)]):
-        digest.update(source.read_text(encoding="utf-8").encode())
-    return f"{wam.__version__} ({digest.hexdigest()[:12]})"
+    """The version, and a digest of the code behind the results."""
+    return f"{wam.__version__} ({source_digest(*_COMPUTING_PARTS)})"
 
 
 def perform(kind: str, arguments: str, threads: int | None, *inputs: Any) -> Any:
