@@ -1,7 +1,9 @@
 """The figures in docs/monitor.md, on synthetic streams: python benchmarks/monitor.py [alarms|speed|memory]."""
 
 import argparse
+import json
 import sys
+import threading
 import time
 
 import numpy as np
@@ -10,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 import wam
 from wam.monitor.monitor import Monitor
+from wam.monitor.page.view import view_of
 from wam.monitor.watch import Settings
 from wam.pmu.c37118.configuration import Configuration, Phasor, Station
 from wam.pmu.c37118.decoder import Decoder
@@ -25,7 +28,7 @@ def alarms(seed):
     for amplitude in (0.01, 0.05):
         training = wam.simulate("kundur", transfer=510, duration=600, amplitude=amplitude, seed=seed)
         model = wam.train(training, seed=seed)
-        delays, others = [], 0
+        delays, others, unaided = [], 0, 0
         for trip in range(20):
             at = round(random.uniform(35, 60) if trip % 4 < 2 else random.uniform(60, 120), 2)
             trips = [f"{'7-8' if trip % 2 else '8-9'}:1@{at}"]
@@ -35,10 +38,14 @@ def alarms(seed):
             raised = wam.run_monitor(record, model=model).alarms
             timely = [a.time - at for a in raised if a.kind == "disturbance" and 0 < a.time - at <= 0.5]
             delays, others = delays + timely, others + len(raised) - len(timely)
+            unaided += any(
+                a.kind == "disturbance" and 0 < a.time - at <= 0.5 for a in wam.run_monitor(record).alarms
+            )
         hour = wam.simulate(case, duration=3600, amplitude=amplitude, seed=seed + 1)
         print(
             f"±{amplitude} pu: {len(delays)} of 20 trips within 0.5 s (slowest {max(delays, default=0):.2f} s), "
-            f"{others} other alarms; {len(wam.run_monitor(hour, model=model).alarms)} in a quiet hour",
+            f"{others} other alarms; {len(wam.run_monitor(hour, model=model).alarms)} in a quiet hour. "
+            f"With no model: {unaided} of 20, and {len(wam.run_monitor(hour).alarms)} in that hour",
             flush=True,
         )
 
@@ -62,31 +69,47 @@ def fleet(pmus, seconds, seed):
         yield data_frames(layout, 1_700_000_000_000_000 + np.round(frames * 1e6 / RATE).astype(int), values)
 
 
-def speed(seed, seconds=360, paced=60):
-    """From a frame's bytes to its verdict. A minute of it is in real time, and holds a full estimate of modes."""
-    head, *minutes = fleet(100, seconds, seed)
-    data, decoder, delays, work = b"".join(minutes), Decoder(), [], []
-    size, lead = len(data) // (seconds * RATE), (seconds - paced - 30) * RATE
+def view(monitor, stop):
+    """What an open page asks for."""
+    while not stop.wait(1):
+        json.dumps(view_of(monitor.snapshot()))
+
+
+def speed(seed, lead=290, paced=25):
+    """From a frame's bytes to its verdict, in real time, with a page's requests and a full estimate of modes.
+
+    Estimates come once a minute, so these seconds have more than their share.
+    """
+    head, *minutes = fleet(100, lead + paced, seed)
+    data, decoder, delays, work, stop = b"".join(minutes), Decoder(), [], [], threading.Event()
+    size = len(minutes[0]) // (60 * RATE)
     decoder.feed(head)
     with Monitor(Settings()) as monitor:
-        for frame in range(lead + paced * RATE):
-            if frame <= lead:
-                began, cpu = time.perf_counter(), time.process_time()
-            due = began + max(0, frame - lead) / RATE
+
+        def feed(first, last):
+            for block in decoder.feed(data[first * size : last * size]):
+                monitor.feed(block)
+
+        for second in range(lead):
+            feed(second * RATE, (second + 1) * RATE)
+        threading.Thread(target=view, args=(monitor, stop), daemon=True).start()
+        began, cpu = time.perf_counter(), time.process_time()
+        for frame in range(paced * RATE):
+            due = began + frame / RATE
             if (wait := due - time.perf_counter()) > 0:
                 time.sleep(wait)
             before = time.thread_time()
-            for block in decoder.feed(data[frame * size : (frame + 1) * size]):
-                monitor.feed(block)
+            feed(lead * RATE + frame, lead * RATE + frame + 1)
             delays.append(time.perf_counter() - due)
             work.append(time.thread_time() - before)
         share = (time.process_time() - cpu) / paced
-    median, tail, worst = np.quantile(delays[lead:], [0.5, 0.99, 1]) * 1e3
+        stop.set()
+    median, tail, worst = np.quantile(delays, [0.5, 0.99, 1]) * 1e3
     print(
         f"100 PMUs at {RATE} frames a second: {share:.1%} of a core; frame to verdict {median:.2f} ms, "
         f"{tail:.2f} ms at the 99th percentile, {worst:.1f} ms at worst; {monitor.counts.total()} alarms"
     )
-    median, tail = np.quantile(work[lead:], [0.5, 0.99]) * 1e3
+    median, tail = np.quantile(work, [0.5, 0.99]) * 1e3
     print(
         f"CPU time on that path, without any waiting: {median:.2f} ms, {tail:.2f} ms at the 99th percentile"
     )

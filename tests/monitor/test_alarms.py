@@ -2,11 +2,13 @@
 
 import json
 import math
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scipy.signal import lfilter
+from threadpoolctl import threadpool_info
 
 import wam
 from wam.monitor.monitor import Monitor
@@ -88,6 +90,72 @@ def test_a_sensor_that_jumps_is_no_disturbance(model, quiet):
     assert causes(wam.run_monitor(replace(quiet, values=values), model=model)) == ["jump"]
 
 
+@pytest.mark.parametrize("with_model", [True, False])
+@pytest.mark.parametrize("columns", [slice(5, 6), slice(4, 6)])
+@pytest.mark.parametrize(
+    "fault", ["three samples", "five samples", "for good", "noise", "a second late", "zero"]
+)
+def test_sensors_that_go_wrong_and_recover_are_no_disturbance(model, quiet, fault, columns, with_model):
+    values = quiet.values.copy()
+    wrong = values[450:, columns]
+    if fault == "noise":
+        wrong[:40] += 1e-3 * np.random.default_rng(1).normal(size=wrong[:40].shape)
+    elif fault == "a second late":
+        wrong[:] = quiet.values[440:-10, columns]
+    elif fault == "zero":
+        wrong[:30] = 0
+    else:
+        wrong[: {"three samples": 3, "five samples": 5}.get(fault)] += 1e-2
+    alarms = wam.run_monitor(replace(quiet, values=values), model=model if with_model else None).alarms
+    assert [alarm.kind for alarm in alarms] == ["data"]
+
+
+@pytest.mark.parametrize(("columns", "filler"), [(slice(None), 0), (slice(1), -9999)])
+def test_a_filler_for_no_value_is_no_disturbance(model, quiet, columns, filler):
+    values = quiet.values.copy()
+    values[450, columns] = filler
+    assert "prediction" not in causes(wam.run_monitor(replace(quiet, values=values), model=model))
+
+
+@pytest.mark.parametrize("before", [0.5, 2, 3.3, 5])
+def test_a_trip_soon_after_a_spike_is_still_raised(model, before):
+    record = wam.read_recording(DEMONSTRATION)
+    values = record.values.copy()
+    values[1000 - round(10 * before), 5] += 1e-3
+    alarms = wam.run_monitor(replace(record, values=values), model=model, duration=115).alarms
+    assert [alarm.cause for alarm in alarms] == ["spike", "prediction"]
+    assert 100 < alarms[1].time <= 100.5
+
+
+def test_a_trip_under_probing_is_seen_with_no_model():
+    (alarm,) = wam.run_monitor(DEMONSTRATION).alarms
+    assert alarm.kind == "disturbance"
+    assert 100 < alarm.time <= 100.5
+
+
+def test_a_spell_of_bad_data_at_a_slow_rate_gives_one_alarm():
+    values = 50 + 0.01 * np.random.default_rng(0).normal(size=(100, 2))
+    values[50:80, 0] = np.nan
+    assert causes(wam.run_monitor(Recording(values, (Channel("A:F", "Hz"), Channel("B:F", "Hz")), 0.5))) == [
+        "dropout"
+    ]
+
+
+def test_the_monitor_shares_the_interpreter_briskly_and_puts_it_back():
+    before = sys.getswitchinterval()
+    with Monitor(Settings()):
+        assert sys.getswitchinterval() < 1e-3
+        assert {pool["num_threads"] for pool in threadpool_info()} == {1}
+    assert sys.getswitchinterval() == pytest.approx(before)
+
+
+def test_the_figure_marks_the_trip(tmp_path):
+    figure = wam.run_monitor(duration=105).plot()
+    figure.savefig(tmp_path / "run.png", dpi=30)
+    assert [list(line.get_xdata()) for line in figure.axes[0].lines] == [[], [], [pytest.approx(100.3)]]
+    assert figure.axes[1].get_title("left") == "dw_G1"
+
+
 @pytest.mark.parametrize(
     ("rows", "shift", "cause"),
     [
@@ -127,7 +195,8 @@ def test_low_damping_gives_one_alarm():
 
 def test_iso_new_england_from_the_file_over_loopback_and_in_any_blocks(public_data):
     path = public_data / "pmu/isone/case3row.mat"
-    alarms = wam.run_monitor(path).alarms
+    blocks = list(file_source(read_frames(path)))
+    alarms = tuple(fed(Settings(), blocks))
     (swing,) = (alarm for alarm in alarms if alarm.kind != "data")
     assert 35 < swing.time < 75
     assert swing.frequency_hz == pytest.approx(1.13, abs=0.02)
@@ -137,7 +206,7 @@ def test_iso_new_england_from_the_file_over_loopback_and_in_any_blocks(public_da
         assert wam.run_monitor(f"127.0.0.1:{server.port}").alarms == alarms
     pieces = (
         replace(b, times=b.times[i : i + 7], values=b.values[i : i + 7], changed=b.changed and not i)
-        for b in file_source(read_frames(path))
+        for b in blocks
         for i in range(0, len(b), 7)
     )
     assert tuple(fed(Settings(), pieces)) == alarms
@@ -171,6 +240,8 @@ def test_a_baseline_arms_the_monitor_at_once(model, case, quiet):
     assert causes(wam.run_monitor(record, model=model, baseline=quiet)) == ["prediction"]
     with pytest.raises(wam.WamError, match="too short for a baseline"):
         wam.run_monitor(quiet, baseline=record)
+    with pytest.raises(wam.WamError, match="holds a disturbance"):
+        wam.run_monitor(quiet, model=model, baseline=DEMONSTRATION)
 
 
 def test_the_demonstration_adds_to_a_log_and_spares_other_files(cli, tmp_path):

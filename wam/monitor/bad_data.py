@@ -9,7 +9,7 @@ from wam.errors import listing
 from wam.monitor.snapshot import Alarm
 from wam.recording import Quality
 
-_OVER_AFTER_SECONDS = 2.0
+_OVER_AFTER_SECONDS, _OVER_AFTER_FRAMES = 2.0, 5
 _MOST_NAMED = 50
 _CAUSES = (
     (Quality.BAD_CLOCK, "clock", "The clock is not synchronised at"),
@@ -22,13 +22,14 @@ _SAMPLE_FAULTS = {"spike": "A spike at", "jump": "A jump that no other channel s
 
 
 class BadData:
-    def __init__(self, names: Sequence[str]) -> None:
+    def __init__(self, names: Sequence[str], rate_hz: float) -> None:
         self._names = tuple(names)
+        self._over_after = max(_OVER_AFTER_SECONDS, _OVER_AFTER_FRAMES / rate_hz)
         self._last_bad = np.full(len(names), -np.inf)
         self._stream_bad = -np.inf
 
     def bad_channels(self, now: float) -> tuple[str, ...]:
-        return tuple(self._names[c] for c in np.flatnonzero(now - self._last_bad < _OVER_AFTER_SECONDS))
+        return tuple(self._names[c] for c in np.flatnonzero(now - self._last_bad < self._over_after))
 
     def frame(self, now: float, flags: Flags) -> list[Alarm]:
         """From one frame's flags."""
@@ -47,13 +48,13 @@ class BadData:
 
     def stream(self, now: float, until: float, cause: str, message: str) -> list[Alarm]:
         """For a fault of whole frames."""
-        fresh = now - self._stream_bad >= _OVER_AFTER_SECONDS
+        fresh = now - self._stream_bad >= self._over_after
         self._stream_bad = max(self._stream_bad, until)
-        self._last_bad[now - self._last_bad < _OVER_AFTER_SECONDS] = until  # A gap ends no channel's spell.
+        self._last_bad[now - self._last_bad < self._over_after] = until  # A gap ends no channel's spell.
         return [Alarm(now, "data", cause, message)] if fresh else []
 
     def _fresh(self, now: float, columns: Ints) -> list[int]:
-        fresh = columns[now - self._last_bad[columns] >= _OVER_AFTER_SECONDS]
+        fresh = columns[now - self._last_bad[columns] >= self._over_after]
         self._last_bad[columns] = now
         return list(fresh.tolist())
 

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from wam.arrays import Bools, Floats
-from wam.monitor.surprise import Errors, wildest
+from wam.monitor.surprise import SPAN, Errors, wildest
 from wam.monitor.witnesses import Witness
 
 _SUSPECT = 8.0
@@ -16,6 +16,9 @@ _WORTH_AN_ALARM = 30.0
 _CAME_BACK = 0.3
 _ALONE_AT_FIRST, _ALONE_AT_LAST = 0.2, 0.5
 """The other channels' errors, as a share of the suspects'."""
+_APART = 0.05
+"""The same for several suspects, as a share of the weakest. A real event fades with distance, with no such gap."""
+_STILL_GROWING = 1.2
 
 
 class Verdict(NamedTuple):
@@ -37,17 +40,33 @@ class Judge:
         self._failing = False
         self._jumps = np.zeros(inputs + len(errors.deviation))
         """What each channel has jumped by. It is taken off, or a model would go on failing."""
+        self._on_trial = 0
+        """The samples that it must still predict well before it is believed again."""
+        self._doubted = np.zeros(len(errors.deviation), int)
+        """The same for each channel that has jumped, where the witness keeps channels apart."""
         self.calibrating = True
+        self.blind = True
+        """Whether it had no prediction for the last sample that it settled."""
+        self.discards = 0
+        """The spikes and jumps that it has left out."""
 
     def step(self, number: int, sample: Floats) -> list[Verdict]:
-        """The verdicts that this sample settles: usually its own."""
-        sample = sample - self._jumps
+        """The verdicts that this sample settles: usually its own. Inputs that it does not use are ignored."""
+        sample = sample[len(sample) - len(self._jumps) :] - self._jumps
         if self._held:
             self._held.append((number, sample))
             return self._release() if len(self._held) == _HELD else []
         predicted = self._witness.expect(sample[None])[0]
         error = sample[self._inputs :] - predicted
+        if self._doubted.any():
+            relapsed = (self._doubted > 0) & (np.abs(error) > _SUSPECT * self.errors.deviation)
+            self._doubted = np.where(relapsed, SPAN, np.maximum(0, self._doubted - np.isfinite(error)))
+            sample[self._inputs :][relapsed] = error[relapsed] = math.nan
+            self.errors.widen(relapsed)
+            self.discards += bool(relapsed.any())
         if not self._failing and wildest(error, self.errors.deviation) > _SUSPECT:
+            if self._on_trial:
+                return [self._try_again(number, predicted)]
             self._held.append((number, sample))
             return []
         return [self._accept(number, sample, predicted, error)]
@@ -57,12 +76,27 @@ class Judge:
         self._witness.skip()
         self.errors.skip()
 
+    def distrust(self) -> None:
+        """A model reads its warm-up unchecked. After a wild value there may be more, or a jump may go back."""
+        self.skip()
+        self._on_trial = SPAN
+
+    def _try_again(self, number: int, predicted: Floats) -> Verdict:
+        """Once only: a failure after the next warm-up is the grid's."""
+        self.skip()
+        self._on_trial, self._jumps[:], self.blind = 0, 0, True
+        return Verdict(number, predicted, math.nan)
+
     def _accept(self, number: int, sample: Floats, predicted: Floats, error: Floats) -> Verdict:
         self._witness.take(sample)
         if self.errors.together:
             error = error + 0 * error.sum()  # Decorrelating needs every channel.
         surprise = self.errors.judge(error, predicted, self.calibrating)
-        self._failing = surprise > 1
+        self._failing, self.blind = surprise > 1, math.isnan(surprise)
+        if self._on_trial and not self.blind:
+            if self._failing:
+                return self._try_again(number, predicted)
+            self._on_trial -= 1
         return Verdict(
             number, predicted, surprise, tuple(self.errors.first_failing()) if surprise > 1 else ()
         )
@@ -85,6 +119,8 @@ class Judge:
             bad, fault = sizes.max(axis=0) > max(_SUSPECT, _CAME_BACK * sizes.max()), "spike"
         elif len(worst) > 1 and _alone(sizes, worst):
             bad, fault = worst, "jump"
+        elif _apart(sizes[:, ~lost], (wild := sizes.max(axis=0) > _WORTH_AN_ALARM)[~lost]):
+            bad, fault = wild, "jump"
         else:
             bad = np.zeros_like(worst)
         outputs[:, bad] = math.nan
@@ -94,11 +130,25 @@ class Judge:
             verdicts.append(self._accept(number, sample, predicted, sample[self._inputs :] - predicted))
         if fault:
             self.errors.widen(bad)
+            self.discards += 1
+            if self.errors.together:
+                self.distrust()
+            elif fault == "jump":
+                self._doubted[bad] = SPAN
             if sizes.max() > _WORTH_AN_ALARM:
                 if fault == "jump" and self.errors.together:
                     self._jumps[self._inputs :][bad] += np.nan_to_num(errors[1, bad])
                 verdicts[0] = verdicts[0]._replace(channels=tuple(np.flatnonzero(bad).tolist()), fault=fault)
         return verdicts
+
+
+def _apart(sizes: Floats, suspects: Bools) -> bool:
+    """Whether these channels leapt, as a rotor's speed cannot, while at least as many felt nothing."""
+    if not 0 < suspects.sum() <= len(suspects) / 2:
+        return False
+    own, others = sizes[:, suspects], sizes[:, ~suspects].max()
+    growing = (own[-1] > _STILL_GROWING * own[-2]).all() and (own[-2] > own[0]).all()
+    return bool(not growing and others < min(_SUSPECT, _APART * own.max(axis=0).min()))
 
 
 def _alone(sizes: Floats, suspects: Bools) -> bool:

@@ -32,6 +32,8 @@ _FAMILIES = (
     {"deg": 1.0, "rad": 180 / math.pi},
 )
 _PER_UNIT = ("pu", "p.u.")
+_MOST_INPUTS = 8
+"""With no model. The first 30 s are too few to learn the response to more."""
 
 
 class Tie(NamedTuple):
@@ -115,7 +117,7 @@ class Selection:
 
 
 def choose(stream: Sequence[Channel], patterns: Sequence[str] | None, source: str) -> tuple[Channel, ...]:
-    """The channels to watch with no model: those asked for, or all of the most telling kind."""
+    """The channels to watch with no model: those asked for, or all of the most telling kind, after any probing."""
     if patterns is not None:
         from wam.recording import Recording
 
@@ -128,7 +130,9 @@ def choose(stream: Sequence[Channel], patterns: Sequence[str] | None, source: st
         raise WamError(
             f"{source}: no channel is a speed, frequency or magnitude. Choose some with --outputs."
         )
-    return tuple(replace(channel, role="output") for channel in chosen)
+    probing = [channel for channel in stream if channel.role == "input" and channel not in chosen]
+    inputs = probing if len(probing) <= _MOST_INPUTS else []
+    return (*inputs, *(replace(channel, role="output") for channel in chosen))
 
 
 def select(

@@ -1,17 +1,24 @@
 """The monitor: blocks of frames in, alarms out, and a snapshot for whoever asks."""
 
+import sys
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Self
+
+from threadpoolctl import threadpool_limits
 
 from wam.monitor.snapshot import MOST_ALARMS, Alarm, Snapshot
 from wam.monitor.watch import Settings, Watch
 from wam.pmu.c37118 import Block, Health
 
 _SILENT_SECONDS = 5.0
+_SWITCH_SECONDS = 1e-4
+"""How long a frame waits for the GIL while the modes or the page have it. Python's 5 ms would be paid again after
+each call that lets go of it."""
 
 
 class Monitor:
@@ -28,7 +35,7 @@ class Monitor:
     ) -> None:
         self._settings, self._on_alarm, self._on_note = settings, on_alarm, on_note
         self._worker = ThreadPoolExecutor(1, "wam-modes")
-        self._lock = threading.RLock()
+        self._lock, self._on_exit = threading.RLock(), ExitStack()
         self._watch: Watch | None = None
         self._alarms: deque[Alarm] = deque(maxlen=MOST_ALARMS)
         self._health = Health()
@@ -39,10 +46,14 @@ class Monitor:
         """Of alarms, by kind."""
 
     def __enter__(self) -> Self:
+        self._on_exit.enter_context(threadpool_limits(1))  # Idle threads of the linear algebra would spin.
+        self._on_exit.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(_SWITCH_SECONDS)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._worker.shutdown(cancel_futures=True)
+        with self._on_exit:
+            self._worker.shutdown(cancel_futures=True)
 
     @property
     def time(self) -> float:
@@ -99,7 +110,7 @@ class Monitor:
         waited = block.arrived - self._heard
         if self._watch and block.health.problem and waited > _SILENT_SECONDS and not self._silent:
             self._silent = True
-            self._raise([Alarm(self.time, "data", "silence", f"No data is coming. {block.health.problem}")])
+            self._raise([Alarm(self.time, "data", "silence", f"The data stopped. {block.health.problem}")])
 
     def _raise(self, alarms: Iterable[Alarm]) -> None:
         for alarm in alarms:

@@ -11,8 +11,6 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from threadpoolctl import threadpool_limits
-
 from wam.api.predictor import load_model
 from wam.errors import WamError
 from wam.files import PathLike
@@ -29,6 +27,7 @@ from wam.resources import bundled
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 _MOST_KEPT = 100_000
 
@@ -54,6 +53,12 @@ class Monitored:
         import pandas as pd
 
         return pd.DataFrame([vars(a) for a in self.alarms], columns=[field.name for field in fields(Alarm)])
+
+    def plot(self) -> Figure:
+        """Every alarm, and the last minute's measured and predicted values."""
+        from wam.monitor.figure import plot_monitored
+
+        return plot_monitored(self.alarms, self.last)
 
     def to_dict(self) -> dict[str, Any]:
         last = self.last
@@ -122,7 +127,6 @@ def run_monitor(
     with ExitStack() as stack:
         stack.enter_context(closing(blocks))
         listeners = [stack.enter_context(open_log(log, inputs))] if log is not None else []
-        stack.enter_context(threadpool_limits(1))  # Idle threads of the linear algebra would spin.
 
         def announce(alarm: Alarm) -> None:
             for listener in (*listeners, alarms.append, on_alarm):

@@ -15,6 +15,7 @@ _SPREADS = 5.0
 """The threshold, in multiples of the measured spread of the averaged errors."""
 _ABOVE_CALIBRATION = 1.25
 """It also lies this far above the most that the calibration showed."""
+_EVENT_SPREADS = 25.0
 _CLIP = 6.0
 """Larger errors are learnt as if they had this many deviations, so that no event blinds the monitor for long."""
 _SETTLED = 50
@@ -53,6 +54,10 @@ class Errors:
     @property
     def threshold(self) -> float:
         return max(_SPREADS * math.sqrt(max(self._spread[0], 1 / SPAN)), _ABOVE_CALIBRATION * self._largest)
+
+    @property
+    def calibrated_on_event(self) -> bool:
+        return self._largest > _EVENT_SPREADS * math.sqrt(max(self._spread[0], 1 / SPAN))
 
     def judge(self, error: Floats, level: Floats, calibrating: bool) -> float:
         """The averaged error that several channels reach, over the threshold. NaN if none has an error."""

@@ -64,15 +64,20 @@ class Watch:
         self._adapting: Live | None = None
         self._needed = {self._plain: max(_FEWEST_SAMPLES, round(CALIBRATION_SECONDS * self._rate))}
         """For each judge, the samples that its calibration takes."""
+        if len(self._selection.absent) < inputs:
+            probed = Judge(Autoregression(count, inputs), Errors(count), inputs)
+            self._needed[probed] = self._needed[self._plain]
+        self._regressions = list(self._needed)[::-1]
+        """Each stands in while the model, and those before it, are blind."""
         if model:
             fixed, self._adapting = (cast("Live", model.live(adapt)) for adapt in (False, True))
             prior = model.widths[0] * model.signals.scale[inputs:] / _DEVIATIONS_IN_BAND
             self._modelled = Judge(ModelWitness(fixed, inputs), Errors(count, prior), inputs)
             self._needed[self._modelled] = max(_FEWEST_SAMPLES, round(_WITH_VALIDATION_SECONDS * self._rate))
         self._oscillations = Oscillations(self._outputs, self._rate, settings.damping_limit, worker)
-        self.bad_data = BadData([channel.name for channel in first.channels])
+        self.bad_data = BadData([channel.name for channel in first.channels], first.rate_hz)
         self._next = self._usable = 0
-        self._model_blind, self._disturbed = True, -math.inf
+        self._disturbed = -math.inf
         self._shown = min(count, MOST_TRACES)
         self._traces = np.full((max(1, round(TRACE_SECONDS * self._rate)), 2 * self._shown + 1), np.nan)
         """By sample: the measured values, the predicted ones and the surprise."""
@@ -160,16 +165,21 @@ class Watch:
         if self._modelled:
             row[shown:-1] = self._adapt(values)[:shown]
             for verdict in self._modelled.step(number, values):
-                self._model_blind = math.isnan(verdict.surprise)
                 yield from self._act(now, verdict, self._modelled)
-        # With a model, the autoregression stands in while a channel is bad and until the model has warmed up again.
-        for verdict in self._plain.step(number, outputs):
-            if self._model_blind:
-                yield from self._act(now, verdict, self._plain)
+        needed = self._modelled is None or self._modelled.blind
+        for judge in self._regressions:
+            discards = judge.discards
+            for verdict in judge.step(number, values):
+                if needed:
+                    yield from self._act(now, verdict, judge)
+            if needed and self._modelled and judge.discards > discards:
+                self._modelled.distrust()
+            needed &= judge.blind
         yield from self._oscillations.step(now, outputs)
         if self._plain.calibrating:
             self._usable += bool(np.isfinite(outputs).any())
-            self._plain.calibrating = self._usable < self._needed[self._plain]
+            for judge in self._regressions:
+                judge.calibrating = self._usable < self._needed[judge]
         if self._modelled and self._modelled.calibrating:
             warmup = self._settings.model.forecaster.warmup if self._settings.model else 0
             self._modelled.calibrating = self._modelled.errors.samples + warmup < self._needed[self._modelled]
@@ -210,7 +220,7 @@ class Watch:
         return ()
 
     def _skip(self) -> None:
-        for follower in (self._plain, self._modelled, self._adapting):
+        for follower in (*self._needed, self._adapting):
             if follower:
                 follower.skip()
 
@@ -227,15 +237,20 @@ class Watch:
                     if sample.number != following:
                         self._skip()
                     following = sample.number + 1
-                    self._plain.step(sample.number, sample.values[self._inputs :])
-                    if self._modelled:
+                    for judge in self._needed:
+                        judge.step(sample.number, sample.values)
+                    if self._adapting:
                         self._adapt(sample.values)
-                        self._modelled.step(sample.number, sample.values)
         self._skip()
         for judge, needed in self._needed.items():
-            if judge.errors.samples < needed / 2:
+            if judge in (self._plain, self._modelled) and judge.errors.samples < needed / 2:
                 raise WamError(
                     f"{baseline.source}: too short for a baseline. Give at least "
                     f"{self._needed[self._plain] / self._rate:g} s of good data with no event in it."
+                )
+            if judge.errors.calibrated_on_event:
+                raise WamError(
+                    f"{baseline.source}: this baseline holds a disturbance, so others like it would raise no "
+                    "alarm. Give a stretch with no event in it."
                 )
             judge.calibrating = False
