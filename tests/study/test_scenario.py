@@ -55,7 +55,20 @@ def test_a_bad_key_or_value_is_refused_by_name_before_any_work(scenario, monkeyp
 def test_a_channel_that_the_case_lacks_is_refused(scenario):
     table = scenario.with_name("substations.csv")
     table.write_text(table.read_text().replace("dw_G3", "dw_G9", 1))
-    with pytest.raises(wam.WamError, match="names the channel 'dw_G9'"):
+    with pytest.raises(wam.WamError, match=r"channel 'dw_G9'.*= false, or choose from: dw_G1, dw_G2, dw_G3"):
+        wam.run_study(scenario)
+
+
+@pytest.mark.parametrize(
+    ("dyr", "cure"),
+    [("", "--dyr is the key 'dyr' and --allow is the key 'allow'"), ("dyr = ", "--areas is the key 'areas'")],
+)
+def test_a_cure_for_a_case_of_ones_own_names_the_key(scenario, public_data, dyr, cure):
+    folder = public_data / "cases/kundur11"
+    case = f"'{folder / '11BUS_KUNDUR.raw'}'\n" + (dyr and f"{dyr}'{folder / '11BUS_KUNDUR_TGOV.dyr'}'")
+    text = scenario.read_text().replace('"kundur.json"', case)
+    scenario.write_text(text if dyr else re.sub(r"transfer = \d+", "", text))
+    with pytest.raises(wam.WamError, match=rf"In this file's \[grid\], {cure}\.$"):
         wam.run_study(scenario)
 
 

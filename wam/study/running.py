@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from wam import budget, grid, identify
 from wam.api.budget import plan_budget
-from wam.errors import WamError, listing, suggestion
+from wam.errors import WamError, listing
 from wam.files import PathLike
 from wam.grid.simulation import Simulation
 from wam.modes import measure_modes
@@ -93,5 +93,10 @@ def _check_sites(file: ScenarioFile, sites: budget.Sites, recorded: list[str]) -
             if channel and channel.casefold() not in map(str.casefold, recorded):
                 raise WamError(
                     f"{sites.source}: {site} names the channel '{channel}', which is not recorded. "
-                    + suggestion(channel, recorded)
+                    # Not the nearest name, which on another case is as likely to be another machine's.
+                    f"Set weigh_by_swing = false, or choose from: {listing(sorted(recorded, key=_speeds_first))}."
                 )
+
+
+def _speeds_first(name: str) -> bool:
+    return not name.startswith("dw_")

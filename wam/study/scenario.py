@@ -120,6 +120,13 @@ class Scenario(_Section):
     budget: BudgetSection | None = None
 
 
+_SECTIONS: dict[str, type[_Section]] = {
+    "grid": GridSection,
+    "predictor": PredictorSection,
+    "budget": BudgetSection,
+}
+
+
 class ScenarioFile:
     """A scenario, and what its sections mean to the parts that do the work."""
 
@@ -148,7 +155,7 @@ class ScenarioFile:
         try:
             yield
         except WamError as error:
-            raise WamError(f"{self.path}, [{section}]: {error}") from error
+            raise WamError(f"{self.path}, [{section}]: {error}{_as_keys(str(error), section)}") from error
 
     @property
     def case(self) -> PathLike:
@@ -241,6 +248,17 @@ class ScenarioFile:
         return shared | {"table": self.table, "rules": self._rules, "seed": self.settings.seed}
 
 
+def _as_keys(message: str, section: str) -> str:
+    """The parts name a command's options in their cures, but here the user has only the file."""
+    heading = section.partition(".")[0]
+    keys = _SECTIONS[heading].model_fields if heading in _SECTIONS else {}
+    options = dict.fromkeys(re.findall(r"(?<![\w-])--([a-z][a-z-]*)", message))
+    pairs = [
+        f"--{option} is the key '{key}'" for option in options if (key := option.replace("-", "_")) in keys
+    ]
+    return f" In this file's [{heading}], {' and '.join(pairs)}." if pairs else ""
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -280,12 +298,7 @@ def _explain(problem: Any) -> str:
     if name == "sweep":
         return "this file has a [sweep] section. Run it with `wam sweep`."
     if problem["type"] == "extra_forbidden":
-        sections: dict[str, type[_Section]] = {
-            "grid": GridSection,
-            "predictor": PredictorSection,
-            "budget": BudgetSection,
-        }
-        owner = Scenario if len(keys) == 1 else sections.get(keys[-2], Dataset)
+        owner = Scenario if len(keys) == 1 else _SECTIONS.get(keys[-2], Dataset)
         if owner is Dataset and keys[-1] in GridSection.model_fields:
             return f"'{name}' must be the same for all records. Move it to [grid]."
         return f"there is no key '{name}'. {suggestion(keys[-1], owner.model_fields)}"
