@@ -92,6 +92,13 @@ def test_shared_work_is_done_once_and_only_what_changed_again(write, tmp_path, w
     assert work == everything
 
 
+def test_where_damping_is_never_enough_the_report_says_so_once(write):
+    sweep = "[sweep]\nmin_damping = 0.5\n[sweep.vary]\ngrid.testing.transfer = [300, 400]"
+    findings = wam.run_sweep(write(sweep), workers=1).findings
+    (finding,) = (text for text in findings if "damping" in text.lower())
+    assert "in 0 of 2 runs" in finding
+
+
 def test_failures_are_rows_and_the_report_says_where(write, tmp_path, cli):
     records = json.loads(bundled("grid_models", "kundur.json").read_text())
     (tmp_path / "=<b>.json").write_text(

@@ -83,7 +83,7 @@ def _damping(table: SweepTable) -> Section | None:
         return Section(
             "Damping", [same, "A timed trip does not count here. For its effect, vary outages."], [same]
         )
-    if not enough[known].all():
+    if enough[known].any() and not enough[known].all():
         findings += _where(table, enough[known], "damping is enough", "runs out")
     caption = f"The least damped rotor mode of each operating point. {_MARKS} The dotted line is min_damping."
     text = (
