@@ -1,10 +1,13 @@
 """wam as a user installs it, away from the checkout."""
 
+import ast
 import os
 import re
 import shutil
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -37,3 +40,24 @@ def test_a_wheel_holds_every_file_and_runs_a_study_in_an_empty_folder(tmp_path):
     scenario.write_text(re.sub(r"duration = \d+", "duration = 10", scenario.read_text()))
     assert "Report:" in python("-m", "wam", "run", "study.toml")
     assert (work / "wam-study" / "report.html").stat().st_size > 100_000
+
+
+def test_every_library_that_wam_imports_is_declared_and_pinned():
+    def names(requirements):
+        return {re.match(r"[\w.-]*", line)[0].lower().replace("_", "-") for line in requirements}
+
+    modules = set()
+    for file in (ROOT / "wam").rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module)
+    foreign = {module.partition(".")[0] for module in modules} - sys.stdlib_module_names - {"wam"}
+    homes = packages_distributions()
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = project["optional-dependencies"]
+    declared = names(project["dependencies"] + extras["cluster"] + extras["live"])
+    assert "numpy" in foreign
+    assert {module for module in foreign if not names(homes.get(module, [module])) & declared} == set()
+    assert declared - names((ROOT / "constraints.txt").read_text().splitlines()) == set()
