@@ -69,3 +69,8 @@ def test_the_examples_run(page, stock, tmp_path, monkeypatch, cli):
 def test_every_link_leads_to_a_file(page):
     links = re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text(encoding="utf-8"))
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(encoding="utf-8"), re.M)
+    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
