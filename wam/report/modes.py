@@ -22,11 +22,13 @@ def modes_section(case: Case, recording: Recording, found: Modes) -> Section:
     matched = [(true, match) for true, match in pairs if match]
     extra = [mode for mode in found.modes if all(mode is not match for _, match in matched)]
     rows += [_row(f"{mode.describe()} (no rotor mode of the case)", None, None, mode) for mode in extra]
-    finding = f"From {made}, {len(matched)} of the case's {len(case.modes)} rotor modes were found."
+    verb = "was" if len(matched) == 1 else "were"
+    finding = f"From {made}, {len(matched)} of the case's {len(case.modes)} rotor modes {verb} found."
     if matched:
         true, match = min(matched, key=lambda pair: pair[0].damping_ratio)
+        which = "The least damped of those" if len(matched) > 1 else "It"
         finding += (
-            f" The least damped was put at {match.frequency_hz:.3f} Hz and {match.damping_ratio:z.1%}, where "
+            f" {which} was put at {match.frequency_hz:.3f} Hz and {match.damping_ratio:z.1%}, where "
             f"its eigenvalue gives {true.frequency_hz:.3f} Hz and {true.damping_ratio:z.1%}."
         )
     blocks: list[Block] = [
