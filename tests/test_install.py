@@ -37,7 +37,7 @@ def test_a_wheel_holds_every_file_and_runs_a_study_in_an_empty_folder(tmp_path):
     assert str(site) in python("-c", "import wam.resources as r; print(r.bundled('data', 'README.md'))")
     python("-m", "wam", "init", ".")
     scenario = work / "study.toml"
-    scenario.write_text(re.sub(r"duration = \d+", "duration = 10", scenario.read_text()))
+    scenario.write_text(re.sub(r"duration = \d+", "duration = 30", scenario.read_text()))
     assert "Report:" in python("-m", "wam", "run", "study.toml")
     assert (work / "wam-study" / "report.html").stat().st_size > 100_000
 

@@ -20,7 +20,7 @@ PAGES = [
     page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))) if EXAMPLE.search(page.read_text())
 ]
 TESTED_ELSEWHERE = re.compile(
-    r"^wam (reproduce|sweep|stream)\b|^wam monitor(?!.*--no-page)|run_sweep\(", re.M
+    r"^wam (reproduce|sweep|stream)\b|^wam monitor(?!.*--no-page)|run_sweep\(|results\.csv", re.M
 )
 """These wait for a peer or take minutes. Here a command's options are parsed, and Python is compiled."""
 

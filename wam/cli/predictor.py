@@ -119,7 +119,7 @@ def predict(
 
     check_output(output, SUFFIXES, [model, recording])
     prediction = wam.predict(
-        model,
+        wam.load_model(model),
         open_recording(recording, rate, dates, inputs, outputs),
         steps=_steps(steps, free_run),
         free_run=free_run,
@@ -160,7 +160,7 @@ def evaluate(
 
         check_output(output, SUFFIXES, [model, recording])
     result = wam.evaluate(
-        model,
+        wam.load_model(model),
         open_recording(recording, rate, dates, inputs, outputs),
         adapt=adapt,
         inputs=split_names(inputs),
@@ -246,7 +246,7 @@ def plot(
     if model is not None:
         mode: dict[str, Any] = {"steps": _steps(steps, free_run), "free_run": free_run, "adapt": adapt}
         figure = wam.plot_model(
-            model,
+            wam.load_model(model),
             open_recording(recording, rate, dates, inputs, outputs),
             kind and kind.lower(),
             start=start or 0,
