@@ -6,6 +6,7 @@ import scipy.optimize
 from scipy.signal import lfilter
 
 import wam
+from wam.identify import dynamics
 from wam.identify.baselines import fit_arx
 from wam.identify.paper import benchmark_plant
 from wam.identify.refined import networks
@@ -114,6 +115,15 @@ def test_the_gradient_is_the_slope_of_the_loss(monkeypatch, gated):
     monkeypatch.setattr(scipy.optimize, "minimize", checking)
     networks.fit_network(residual, residual.components(2)[0], Design(2, 3, 8, gated), 20, [0], int)
     assert checked == pytest.approx([1, 1, 1], rel=0.03)
+
+
+@pytest.mark.parametrize("steps", [1, 7])
+def test_a_long_run_shared_among_threads_gives_the_same_numbers(limited, monkeypatch, steps):
+    run = np.array(resonator(4, 1700).values) / 4
+    model = with_feedback(limited.dynamics.one_step, [run], 1, 10)
+    whole = model.forecast(run, steps)
+    monkeypatch.setattr(dynamics, "_PIECE_STEPS", 1)
+    assert np.array_equal(model.forecast(run, steps), whole)
 
 
 def test_a_whitener_whitens_the_training_features():

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import math
 import threading
 from contextlib import ExitStack, suppress
@@ -65,9 +63,6 @@ def monitor(
     as_json: AsJson = False,
 ) -> None:
     """Watch a stream or a recording, and raise alarms for disturbances, oscillations and bad data."""
-    atexit.register(
-        gc.freeze
-    )  # Or Ctrl-C waits most of a second while Python collects the libraries' objects.
     running: list[Monitor] = []
     with ExitStack() as stack:
         if not no_page:

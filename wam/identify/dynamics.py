@@ -3,16 +3,19 @@
 Batch and live predictions pass through the same compiled steps, so they give the very same numbers.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from wam.arrays import Floats
-from wam.compiled import jit
+from wam.compiled import default_threads, jit
 from wam.identify.lanes import Singles
 
 LEASH = 5
 """Times the furthest that the networks take an output from the linear model in training."""
+_PIECE_STEPS, _LEAST_PIECE_ROWS = 50_000, 500
+"""A long run is shared among threads in pieces of this much work, between which Ctrl-C is heard."""
 _TAMED_POLE = 0.998
 _NO_GUARDS: dict[str, Any] = {"anchor": np.zeros((0, 0)), "leash": np.zeros(0), "feedback": np.zeros((0, 0))}
 
@@ -87,6 +90,20 @@ class Dynamics(NamedTuple):
         return np.zeros((4, max(self.first.shape)), np.float32)
 
     def forecast(self, run: Floats, steps: int, stride: int = 1) -> Floats:
+        rows = max(_PIECE_STEPS // steps, _LEAST_PIECE_ROWS)
+        if stride > 1 or len(run) < 2 * rows:
+            return self._forecast_piece(run, steps, stride)
+        # The memory is finite, so a piece that starts this much earlier gives the very same numbers.
+        lead, span = self.feedback.shape[1] // len(self.weights), self.warmup + steps - 1
+
+        def piece(first: int) -> Floats:
+            start = max(first - lead, 0)
+            return self._forecast_piece(run[start : first + rows + span], steps, 1)[first - start :]
+
+        with ThreadPoolExecutor(default_threads()) as pool:
+            return np.concatenate(list(pool.map(piece, range(0, len(run) - span, rows))))
+
+    def _forecast_piece(self, run: Floats, steps: int, stride: int) -> Floats:
         starts = range(self.warmup, len(run) - steps + 1, stride)
         predicted = np.empty((len(starts), len(self.weights)))
         work = (
