@@ -73,7 +73,7 @@ class Vocabulary:
 _MONEY = "/spend/spending/budget/amount/money/funding/allocation/investment"
 _SITES = "/no/noof /funded sites/projects/count/substations"
 _NAMES = "site/substation/project/asset /name, name, sites, projects"
-_CREW = "crew/labour/labor/work/man/person/ hours"
+_CREW = "work/crew/labour/labor/man/person/ hours"
 _SHARES = {"min share": "", "max share": ""}
 _BOUNDS = {
     "minimum": f"min {_MONEY}, floor, at least, lower limit/bound",
