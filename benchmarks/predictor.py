@@ -1,6 +1,6 @@
 """The default predictor beside its peers and its targets: `python benchmarks/predictor.py [SECTION ...]`.
 
-The grid records are synthetic. Their seeds and operating points played no part in the predictor's design. Errors
+The grid records are synthetic. The predictor's design was tuned on other seeds and operating points. Errors
 are NMSE, averaged over the generators, on the same rows for every model. Predictions several steps ahead know the
 coming inputs. The peers' predictions are cached, so only the first run waits for their tuning.
 """
