@@ -6,7 +6,8 @@ from typing import TypeVar
 
 _NOTABLE_SWING = 0.25
 _NOTABLE_OPPOSITION = 0.05
-_SAME_FREQUENCY = 0.1
+SAME_FREQUENCY = 0.1
+"""Two readings may be of one mode if their frequencies differ by less than this fraction."""
 
 _Mode = TypeVar("_Mode", bound="Mode")
 
@@ -36,7 +37,7 @@ class Mode:
             pairs = [(swing, other.shape[name]) for name, swing in self.shape.items() if name in other.shape]
             sizes = sum(abs(a) ** 2 for a, _ in pairs) * sum(abs(b) ** 2 for _, b in pairs)
             likeness = abs(sum(a * b.conjugate() for a, b in pairs)) ** 2 / sizes if sizes else 0
-            return abs(other.frequency_hz / self.frequency_hz - 1) / _SAME_FREQUENCY - likeness
+            return abs(other.frequency_hz / self.frequency_hz - 1) / SAME_FREQUENCY - likeness
 
-        near = (m for m in modes if abs(m.frequency_hz / self.frequency_hz - 1) < _SAME_FREQUENCY)
+        near = (m for m in modes if abs(m.frequency_hz / self.frequency_hz - 1) < SAME_FREQUENCY)
         return min(near, key=distance, default=None)

@@ -11,6 +11,7 @@ from wam.errors import WamError
 from wam.modes import EstimatedMode, SustainedDetector, measure_modes
 from wam.monitor.snapshot import MOST_MODE_READINGS, Alarm, ModeReading
 from wam.recording import Channel, Recording
+from wam.swing import SAME_FREQUENCY
 
 _SHORTEST_SECONDS, _WINDOW_SECONDS = 60, 300
 _EVERY_SECONDS = 30
@@ -18,7 +19,6 @@ _DUE_AFTER_SECONDS = 2
 """An estimate runs beside the stream. It is read this much later by the stream's clock, never sooner."""
 _AFTER_EVENT_SECONDS = 10
 _LOW_IN_A_ROW = 2
-_SAME_FREQUENCY = 0.1
 
 
 class Oscillations:
@@ -121,7 +121,7 @@ class Oscillations:
 
 
 def _same(hz: float, other: float) -> bool:
-    return abs(hz / other - 1) < _SAME_FREQUENCY
+    return abs(hz / other - 1) < SAME_FREQUENCY
 
 
 def _estimate(window: Recording) -> tuple[EstimatedMode, ...]:

@@ -10,6 +10,7 @@ from wam.arrays import Floats
 from wam.errors import listing
 from wam.monitor.snapshot import TRACE_SECONDS, Alarm, ModeReading, Snapshot
 from wam.plot.style import COLOURS, GREY
+from wam.swing import SAME_FREQUENCY
 
 MOST_POINTS = 1200
 _MARKERS = {
@@ -20,8 +21,6 @@ _MARKERS = {
     "inverted_triangle": "▼",
     "plus": "✚",
 }
-_SAME_MODE = 0.1
-"""An earlier reading belongs to a present mode if their frequencies differ by less than this fraction."""
 _KINDS = {"disturbance": "▲ Disturbance", "oscillation": "◆ Oscillation", "data": "■ Bad data"}
 _COUNTERS = {"bad_crcs": "Bad CRCs"}
 
@@ -150,7 +149,11 @@ def _readings(history: tuple[ModeReading, ...], modes: list[ModeReading]) -> dic
     def look(reading: ModeReading) -> tuple[str, str]:
         distances = [abs(mode.frequency_hz - reading.frequency_hz) for mode in modes]
         nearest = min(distances, default=math.inf)
-        return _look(distances.index(nearest)) if nearest < _SAME_MODE * reading.frequency_hz else (GREY, "x")
+        return (
+            _look(distances.index(nearest))
+            if nearest < SAME_FREQUENCY * reading.frequency_hz
+            else (GREY, "x")
+        )
 
     readings = list(filter(_is_finite, history))
     looks = [look(reading) for reading in readings]

@@ -56,11 +56,26 @@ class Graph:
         return () if node[0] in LEAVES else node[1:]
 
 
-class Expression:
+class _Arithmetic:
+    """The operators that follow from addition and multiplication."""
+
+    __slots__ = ()
+    __array_ufunc__ = None  # NumPy's numbers then leave mixed arithmetic to this class.
+
+    def __neg__(self: Value) -> Value:
+        return self * -1
+
+    def __sub__(self: Value, other: Value) -> Value:
+        return self + -other
+
+    def __rsub__(self: Value, other: Value) -> Value:
+        return -self + other
+
+
+class Expression(_Arithmetic):
     """A constant plus a weighted sum of nodes, of which there is at least one."""
 
     __slots__ = ("constant", "graph", "terms")
-    __array_ufunc__ = None  # NumPy's numbers then leave mixed arithmetic to this class.
 
     def __init__(self, graph: Graph, terms: dict[int, float], constant: float) -> None:
         self.graph, self.terms, self.constant = graph, terms, constant
@@ -84,15 +99,6 @@ class Expression:
         return Expression(self.graph, terms, self.constant * factor)
 
     __radd__, __rmul__ = __add__, __mul__
-
-    def __neg__(self) -> Value:
-        return self * -1
-
-    def __sub__(self, other: Value) -> Value:
-        return self + -other
-
-    def __rsub__(self, other: Value) -> Value:
-        return -self + other
 
     def __truediv__(self, other: Value) -> Value:
         return self * (np.float64(1) / other)
@@ -141,10 +147,8 @@ def total(values: Iterable[Value]) -> Value:
     return Expression(graph, terms, constant) if graph and terms else np.float64(constant)
 
 
-class Phasor:
+class Phasor(_Arithmetic):
     """A complex value whose parts may be expressions."""
-
-    __array_ufunc__ = None
 
     def __init__(self, real: Value, imag: Value) -> None:
         self.real, self.imag = real, imag
@@ -167,15 +171,6 @@ class Phasor:
         )
 
     __radd__, __rmul__ = __add__, __mul__
-
-    def __neg__(self) -> Phasor:
-        return self * -1
-
-    def __sub__(self, other: Value) -> Value:
-        return self + -other
-
-    def __rsub__(self, other: Value) -> Value:
-        return -self + other
 
     def __truediv__(self, other: Value) -> Value:
         other = Phasor.of(other)
