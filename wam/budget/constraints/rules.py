@@ -78,6 +78,22 @@ class SiteRule(Rule):
 
 
 @dataclass(frozen=True)
+class Deadline(Rule):
+    """If `site` is funded, it gets its money no later than `year`. That need not be one of the plan's years."""
+
+    site: str
+    year: str
+
+    @property
+    def named(self) -> tuple[str, ...]:
+        return (self.site,)
+
+    @property
+    def text(self) -> str:
+        return f"'{self.site}' is done by {self.year} or not at all"
+
+
+@dataclass(frozen=True)
 class Alternatives(Rule):
     """At most one of these sites is funded."""
 

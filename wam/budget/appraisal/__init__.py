@@ -1,0 +1,1 @@
+"""What each site would gain from money, in present values, under stated assumptions."""
