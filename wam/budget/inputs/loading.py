@@ -7,7 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from wam.budget.constraints.rules import CrewHours, Rule, Rules
 from wam.budget.inputs import cells, rule_tables
@@ -22,6 +22,9 @@ from wam.core.errors import InputError, listing
 from wam.core.files import existing_file
 from wam.tables import Table, read_table
 
+if TYPE_CHECKING:
+    from wam.budget.assets.register import Register
+
 _FACTS = ("channel", "bus", "failure rate", "repair time")
 _HOURS_PER = {"crew hours per unit": 1, "crew hours per 1000": 1000}
 
@@ -30,10 +33,19 @@ class Inputs(NamedTuple):
     sites: Sites
     rules: Rules
     currency: str
+    settings: Mapping[str, object]
+    """All that were stated, as options or in a file, under their Python names."""
+    register: Register | None
 
 
 def read_inputs(
-    table: Source, covariance: Source | None, rule_files: Sequence[Source], options: Mapping[str, object]
+    table: Source,
+    covariance: Source | None,
+    rule_files: Sequence[Source],
+    options: Mapping[str, object],
+    columns: Mapping[str, str] = {},
+    asset_types: Source | None = None,
+    keep_outliers: bool = False,
 ) -> Inputs:
     """Read all the inputs.
 
@@ -89,6 +101,8 @@ def read_inputs(
         replace(sites, notes=(*sites.notes, *notes)),
         _without_folders(replace(rules, stated=tuple(stated)), [table, *rule_files]),
         given.get("currency", ""),
+        {name.replace(" ", "_"): value for name, value in given.items()},
+        None,
     )
 
 

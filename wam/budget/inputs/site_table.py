@@ -81,12 +81,14 @@ class SiteTable:
             facts[name] = (
                 tuple(texts.get(site, "") for site in self.rows) if texts or name == "channels" else ()
             )
-        for meaning, name in (("failure rate", "failure_rates"), ("repair time", "repair_hours")):
+        facts["facts"] = {}
+        for meaning in _UNITS:
             values = {
                 cell.site: _in_usual_unit(cell, meaning)
                 for cell in self.cells(self.columns.get(meaning), True)
             }
-            facts[name] = np.array([values.get(site, np.nan) for site in self.rows]) if values else None
+            if values:
+                facts["facts"][meaning] = np.array([values.get(site, np.nan) for site in self.rows])
         return facts
 
 
