@@ -6,27 +6,31 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from wam.budget.inputs.aliases import NO, YES, Vocabulary, key, tidy, unit_of
+import numpy as np
+
+from wam.budget.inputs import units
+from wam.budget.inputs.aliases import NO, YES, Chosen, Vocabulary, key, tidy, unit_of
 from wam.core.arrays import Floats
 from wam.core.errors import InputError, WamError, suggestion
 from wam.tables import Table
 from wam.tables.numbers import is_blank
 
-_SCALED_MONEY = re.compile(r"000|thousand|million|(?<![a-z])(k|m|mn|mio|bn)(usd|eur|gbp)?(?![a-z])")
 _LARGE_TOTAL = 1000
+_LARGEST_FIGURE = 1e50
 
 
 def known_columns(table: Table, words: Vocabulary, skipped: Collection[int] = ()) -> dict[str, int]:
-    """The column of each meaning that the header holds."""
+    """The column of each meaning that the header holds. A chosen column displaces the others."""
     found: dict[str, int] = {}
-    for column, header in enumerate(table.columns):
-        meaning = None if column in skipped else words.get(header)
+    for column, header in sorted(enumerate(table.columns), key=lambda pair: not isinstance(pair[1], Chosen)):
+        if column in skipped or not (meaning := words.get(header)):
+            continue
+        first = table.columns[found.setdefault(meaning, column)]
         # A project's name may stand beside its substation's.
-        if meaning and found.setdefault(meaning, column) != column and meaning not in ("notes", "site"):
+        if found[meaning] != column and meaning not in ("notes", "site") and not isinstance(first, Chosen):
+            cure = "Keep one, or start the other's header with #."
             raise InputError(
-                table.source,
-                f"the columns '{table.columns[found[meaning]]}' and '{header}' both mean"
-                f" '{meaning}'. Keep one.",
+                table.source, f"the columns '{first}' and '{header}' both mean '{meaning}'. {cure}"
             )
     return found
 
@@ -72,6 +76,18 @@ def figures(table: Table, column: int, rows: Sequence[int]) -> Floats:
     return replace(table, cells=columns).numbers(column)[list(rows)]
 
 
+def matrix(table: Table, rows: Sequence[int], columns: Sequence[int], complete: bool = False) -> Floats:
+    """The figures in these rows and columns. A blank is NaN, or is refused if they must be `complete`."""
+    found = np.column_stack([figures(table, column, rows) for column in columns])
+    for wrong, cause in (
+        (np.abs(found) >= _LARGEST_FIGURE, "too large to be real. Correct it, or leave it blank"),
+        (np.isnan(found) & complete, "missing, and is never read as zero. Give it"),
+    ):
+        for row, column in np.argwhere(wrong)[:1]:
+            raise InputError(table.place(rows[row], columns[column]), f"the figure is {cause}.")
+    return found
+
+
 def figure(table: Table, row: int, column: int) -> float:
     if math.isnan(value := float(figures(table, column, [row])[0])):
         raise InputError(table.place(row, column), "this is not a number. Correct or clear it.")
@@ -79,14 +95,9 @@ def figure(table: Table, row: int, column: int) -> float:
 
 
 def money(value: float, text: str, header: str, place: str, total: float | None = None) -> float:
-    """Return a sum of money. Refuse one that looks like a share, or whose header says thousands or millions."""
-    if _SCALED_MONEY.search(unit := unit_of(header)):
-        raise InputError(
-            place,
-            f"money in '{unit}' might not match the rest. Give all money in one unit, and take"
-            " that unit out of the header.",
-        )
-    if "%" in text + unit or (0 < value < 1 and (total or 0) >= _LARGE_TOTAL):
+    """Return a sum of money, times the thousands or millions of its header. Refuse one that looks like a share."""
+    value = float(f"{value * units.scale(header):.15g}")
+    if "%" in text + unit_of(header) or (0 < value < 1 and (total or 0) >= _LARGE_TOTAL):
         raise InputError(
             place,
             f"'{text}' looks like a share, and this must be money. Give a sum of money, or put it"

@@ -2,30 +2,30 @@
 
 from __future__ import annotations
 
+import math
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from datetime import date
+from typing import NamedTuple
 
+from wam.budget.assets.register import Register, read_register
 from wam.budget.constraints.rules import CrewHours, Rule, Rules
-from wam.budget.inputs import cells, rule_tables
-from wam.budget.inputs.aliases import SITE_COLUMNS, key
+from wam.budget.inputs import cells, kinds, rule_tables
+from wam.budget.inputs.aliases import FACTS, SITE_COLUMNS, key
 from wam.budget.inputs.history import read_history
 from wam.budget.inputs.moments import read_moments
+from wam.budget.inputs.periods import in_order, in_years
 from wam.budget.inputs.rule_tables import Groups, StatedValues
 from wam.budget.inputs.sheets import Kind, Source, history_and_rules, read_rule_file
 from wam.budget.inputs.site_table import SiteTable, make_site_table, name_column, site_rows
 from wam.budget.sites import Sites, check_direction
-from wam.core.errors import InputError, listing
+from wam.core.errors import InputError, SettingError, listing
 from wam.core.files import existing_file
 from wam.tables import Table, read_table
 
-if TYPE_CHECKING:
-    from wam.budget.assets.register import Register
-
-_FACTS = ("channel", "bus", "failure rate", "repair time")
+_HORIZON = 30
 _HOURS_PER = {"crew hours per unit": 1, "crew hours per 1000": 1000}
 
 
@@ -50,9 +50,10 @@ def read_inputs(
     """Read all the inputs.
 
     `options` holds the settings given as arguments, such as `max_sites`, with None for one not given.
+    `columns` maps a meaning, such as "cost", to the header of the table's column that has it.
     """
     notes: list[str] = []
-    main, tables = history_and_rules(table, notes)
+    main, tables = history_and_rules(table, columns, notes)
     for source in rule_files:
         tables += read_rule_file(source, notes)
     settings = StatedValues({name.replace("_", " "): v for name, v in options.items() if v is not None})
@@ -64,35 +65,56 @@ def read_inputs(
             rule_tables.read_years(sheet, totals, hours)
 
     given = settings.values
-    direction = check_direction(given.get("direction"))
-    if covariance is None:
-        sites, site_table = read_history(main, direction)
-    else:
-        sites, site_table = read_moments(main, read_table(covariance), direction)
+    years = list(totals.values)
+    for year in (year for year in years if not any(map(str.isdigit, year))):
+        raise InputError(
+            totals.places[year], f"'{year}' holds no number, so the years have no order. Write it as 2027."
+        )
     rules = Rules(
         given.get("max sites"),
         given.get("min share", 0.0),
         given.get("max share", 1.0),
         given.get("total"),
-        tuple(sorted(totals.values.items(), key=lambda year: _in_time(year[0]))),
+        tuple((years[at], totals.values[years[at]]) for at in in_order(years)),
         given.get("discount rate", 0.0),
         places=tuple((n.replace(" ", "_"), at) for n, at in settings.places.items()),
     )
-    _check_years(rules, totals, notes)
+
+    main, register, direction = kinds.with_chosen(main, columns), None, given.get("direction")
+    main = kinds.sites_as_rows(main)
+    layout = kinds.kind_of(main, direction) if covariance is None else "moments"
+    if layout == "register":
+        first = min((int(t) for t in in_years(years).values() if t > 1), default=date.today().year)
+        horizon = max(math.ceil(given.get("horizon", _HORIZON)), len(years), 1)
+        types = None if asset_types is None else read_table(asset_types)
+        register = read_register(main, types, first, len(years) or 1, horizon)
+        main, notes = register.table, [*register.notes, *notes]
+    elif asset_types is not None:
+        raise SettingError("asset_types", f"these go with a register, and {main.source} is not one.")
+    if covariance is not None:
+        sites, site_table = read_moments(main, read_table(covariance), check_direction(direction))
+    elif layout == "history":
+        sites, site_table = read_history(main, check_direction(direction), keep_outliers)
+    else:
+        sites, site_table = (
+            kinds.read_projects(main) if layout == "projects" else kinds.read_failures(main, layout)
+        )
+    if direction and check_direction(direction) != sites.direction:
+        raise SettingError(
+            "direction", f"{main.source} is read as {layout}, so give {sites.direction} or nothing."
+        )
 
     names = cells.SiteNames(sites.names, main.source)
     site_tables = [
         site_table,
         *(_site_table(kind, t, names) for kind, t in tables if kind in ("sites", "prerequisites")),
     ]
-    total = rules.money or None
-    groups, used = _groups(site_tables), set[str]()
-    stated = [
-        rule for site_table in site_tables for rule in rule_tables.read_site_rules(site_table, names, total)
-    ]
+    used = set[str]()
+    stated = list(register.rules if register else ())
+    stated += [rule for each in site_tables for rule in rule_tables.read_site_rules(each, names, rules)]
     for kind, sheet in tables:
         if kind == "limits":
-            stated += rule_tables.read_limits(sheet, groups, total, used)
+            stated += rule_tables.read_limits(sheet, _groups(site_tables), rules.money or None, used)
         elif kind == "alternatives":
             stated += rule_tables.read_alternatives(sheet, names)
     stated += _crew_hours(site_tables, settings, hours, notes)
@@ -102,7 +124,7 @@ def read_inputs(
         _without_folders(replace(rules, stated=tuple(stated)), [table, *rule_files]),
         given.get("currency", ""),
         {name.replace(" ", "_"): value for name, value in given.items()},
-        None,
+        register,
     )
 
 
@@ -121,20 +143,6 @@ def _without_folders(rules: Rules, sources: Sequence[Source]) -> Rules:
     )
 
 
-def _in_time(year: str) -> list[str]:
-    return [part.zfill(20) for part in re.findall(r"\d+", year)]
-
-
-def _check_years(rules: Rules, totals: StatedValues, notes: list[str]) -> None:
-    for year, place in totals.places.items():
-        if not _in_time(year):
-            raise InputError(
-                place, f"'{year}' holds no number, so the years have no order. Write it as 2027."
-            )
-    if rules.discount_rate and len(rules.years) < 2:
-        notes.append("The discount rate changes nothing, since the plan does not span several years.")
-
-
 def _site_table(kind: Kind, table: Table, names: cells.SiteNames) -> SiteTable:
     """Read a further table of sites, matching its names to those of the history."""
     rows = site_rows(table, [], repeats=kind == "prerequisites")
@@ -142,22 +150,16 @@ def _site_table(kind: Kind, table: Table, names: cells.SiteNames) -> SiteTable:
     site_table = make_site_table(
         table, {names.one(site, table.place(own[0], named)): own for site, own in rows.items()}
     )
-    if facts := [table.columns[site_table.columns[fact]] for fact in _FACTS if fact in site_table.columns]:
+    if facts := [table.columns[c] for m, c in site_table.columns.items() if m in ("channel", "bus", *FACTS)]:
         raise InputError(table.source, f"{listing(facts)} must stand beside the history. Move that there.")
     return site_table
-
-
-def _labels(site_table: SiteTable) -> list[int]:
-    return [
-        *(site_table.columns[m] for m in ("region", "class") if m in site_table.columns),
-        *site_table.others,
-    ]
 
 
 def _groups(site_tables: Sequence[SiteTable]) -> Groups:
     groups: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for site_table in site_tables:
-        for column in _labels(site_table):
+        fixed = [column for meaning, column in site_table.columns.items() if meaning in ("region", "class")]
+        for column in (*fixed, *site_table.others):
             by = rule_tables.group_column(site_table.table.columns[column])
             for cell in site_table.cells(column, repeats=column in site_table.others, names=("NA",)):
                 groups[by][key(cell.text)].append(cell.site)

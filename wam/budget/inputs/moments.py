@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from wam.budget.estimation.covariance import Covariance
+from wam.budget.inputs import cells
 from wam.budget.inputs.aliases import SITE_COLUMNS, SUMMARY_ROW, key
-from wam.budget.inputs.history import checked_figures
 from wam.budget.inputs.site_table import SiteTable, make_site_table, site_rows
 from wam.budget.sites import Direction, Sites
 from wam.core.arrays import Floats
@@ -24,30 +24,15 @@ def read_moments(table: Table, covariances: Table, direction: Direction) -> tupl
             f" {listing(table.columns)}. For a history, leave the covariance out.",
         )
     site_table = make_site_table(table, site_rows(table, notes), {column})
-    mean = _complete(table, [row for (row,) in site_table.rows.values()], [column])[:, 0]
+    mean = cells.matrix(table, site_table.first_rows, [column], complete=True)[:, 0]
     names = tuple(site_table.rows)
     covariance = Covariance.of_matrix(_matrix(covariances, names, table.source))
-    sites = Sites(
-        names, direction, mean, covariance, source=table.source, notes=tuple(notes), **site_table.facts()
-    )
+    sites = Sites(names, direction, mean, covariance, notes=tuple(notes), **site_table.facts())
     return sites, site_table
 
 
-def _complete(table: Table, rows: Sequence[int], columns: Sequence[int]) -> Floats:
-    figures = checked_figures(table, rows, columns)
-    if len(blank := np.argwhere(np.isnan(figures))):
-        place = table.place(rows[blank[0, 0]], columns[blank[0, 1]])
-        raise InputError(place, "the figure is missing, and is never read as zero. Give it.")
-    return figures
-
-
 def _is_extra(label: str) -> bool:
-    return (
-        not label
-        or label[0] == "#"
-        or SITE_COLUMNS.get(label) == "notes"
-        or bool(SUMMARY_ROW.fullmatch(label))
-    )
+    return label[:1] in "#" or SITE_COLUMNS.get(label) == "notes" or bool(SUMMARY_ROW.fullmatch(label))
 
 
 def _matrix(table: Table, names: Sequence[str], listed_in: str) -> Floats:
@@ -73,7 +58,7 @@ def _matrix(table: Table, names: Sequence[str], listed_in: str) -> Floats:
         return [found[key(name)] for name in names]
 
     columns = positions(table.columns, "column", named)
-    matrix = _complete(table, positions(table.texts(named), "row"), columns)
+    matrix = cells.matrix(table, positions(table.texts(named), "row"), columns, complete=True)
     # The tolerances admit a matrix that was rounded for print, and nothing worse.
     spread = np.sqrt(np.abs(matrix.diagonal()))
     spread[spread == 0] = 1e-6 * (spread.max() or 1.0)

@@ -7,11 +7,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from wam.budget.constraints.rules import Alternatives, GroupLimit, Prerequisite, Rule, SiteRule
+from wam.budget.constraints.rules import (
+    Alternatives,
+    Deadline,
+    GroupLimit,
+    Prerequisite,
+    Rule,
+    Rules,
+    SiteRule,
+)
 from wam.budget.inputs import aliases, cells
 from wam.budget.inputs.aliases import key, tidy
 from wam.budget.inputs.cells import SiteNames
-from wam.budget.inputs.site_table import SiteCell, SiteTable
+from wam.budget.inputs.periods import in_years
+from wam.budget.inputs.site_table import SiteCell, SiteTable, fact
 from wam.core.errors import Advice, InputError, Setting, listing, suggestion
 from wam.tables import Table
 
@@ -81,18 +90,20 @@ def _state(settings: StatedValues, label: str, table: Table, row: int, column: i
     if cells.is_empty(text):
         return
     value: object
-    if name == "direction":
-        if (value := aliases.DIRECTIONS.get(text)) is None:
-            raise InputError(place, f"'{text}' is not a direction. Write benefit or cost.")
+    if words := {"direction": aliases.DIRECTIONS, "figures": aliases.FIGURES}.get(name):
+        if (value := words.get(text)) is None:
+            raise InputError(place, f"'{text}' is no choice of {name}. {words.hint(text)}")
     elif name == "currency":
         value = tidy(text)
     else:
         value = number = cells.figure(table, row, column)
         if name == "max sites":
             value = cells.count(number, place)
-        elif name == "total":
-            value = cells.money(number, text, label, place)
-        elif name != "crew hours":
+        elif name in ("total", "voll", "loss value"):
+            value = cells.money(number, text, label, place) * (1000 if "kwh" in key(label) else 1)
+        elif name in aliases.FACTS:
+            value = fact(name, SiteCell("", text, number, label, place))
+        elif name in ("min share", "max share", "discount rate") or "%" in label:
             value = cells.share(number, text, label, place)
     settings.state(name, value, place)
 
@@ -218,26 +229,9 @@ def _alternatives(members: list[tuple[str, str]]) -> Alternatives:
     return Alternatives(sites, where=place)
 
 
-def _refuse_unknown_costs(site_table: SiteTable) -> None:
-    """Refuse "n/a" as a cost.
-
-    Elsewhere it means that a rule does not apply, but an unpriced project would then get any sum.
-    """
-    if (column := site_table.columns.get("cost")) is None:
-        return
-    texts = site_table.table.texts(column)
-    for site, rows in site_table.rows.items():
-        for row in rows:
-            if key(texts[row]) in ("n/a", "na"):
-                raise InputError(
-                    site_table.table.place(row, column),
-                    f"'{texts[row]}' could mean that the cost of '{site}' is"
-                    " not known. Give the cost, or leave it blank if the site can take any sum.",
-                )
-
-
-def read_site_rules(site_table: SiteTable, names: SiteNames, total: float | None) -> Iterator[Rule]:
+def read_site_rules(site_table: SiteTable, names: SiteNames, rules: Rules) -> Iterator[Rule]:
     """Read the rules in the columns of a table of sites, except for crew hours."""
+    total = rules.money or None
 
     def column(meaning: str, numeric: bool = False, repeats: bool = False) -> Iterator[SiteCell]:
         named = names if meaning in ("needs", "alternative to") else ()
@@ -260,7 +254,24 @@ def read_site_rules(site_table: SiteTable, names: SiteNames, total: float | None
             part = cells.share(cell.value, cell.text, cell.header, cell.place)
             yield SiteRule(cell.site, bound, part * total, where=cell.place)
 
-    _refuse_unknown_costs(site_table)
+    for cell in column("maximum per year", True):
+        for year, _ in rules.years:
+            yield GroupLimit(cell.site, (cell.site,), "cap", money(cell), year=year, where=cell.place)
+        if not rules.years:
+            yield SiteRule(cell.site, "maximum", money(cell), where=cell.place)
+    times = in_years(cell.text for cell in column("deadline"))
+    for cell in column("deadline"):
+        if not times[cell.text] > 1:
+            raise InputError(cell.place, f"'{cell.text}' is no year or date. Write it as 2028.")
+        yield Deadline(cell.site, str(int(times[cell.text])), where=cell.place)
+
+    # Elsewhere "n/a" means that a rule does not apply, but an unpriced project would then get any sum.
+    for cell in site_table.cells(
+        site_table.columns.get("cost"), repeats=True, names=("n/a", "N/A", "na", "NA")
+    ):
+        if key(cell.text) in ("n/a", "na"):
+            cure = "Give the cost, or leave it blank if the site can take any sum."
+            raise InputError(cell.place, f"'{cell.text}' could mean that the cost is not known. {cure}")
     whole = {cell.site: cell for cell in ticked("all or nothing")}
     for cell in column("cost", True):
         divisible = "all or nothing" in site_table.columns and not whole.pop(cell.site, None)

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Literal, TypeAlias
 
+from wam.budget.assets.register import is_register
 from wam.budget.inputs import aliases
 from wam.budget.inputs.aliases import SHEETS, SITE_COLUMNS
 from wam.core.errors import InputError, listing
@@ -23,23 +24,29 @@ Head = list[list[str]]
 _BOUNDS = {"minimum", "maximum", "min share", "max share", "min sites", "max sites"}
 
 
-def history_and_rules(source: Source, notes: list[str]) -> tuple[Table, list[tuple[Kind, Table]]]:
-    heads = _heads(source)
+def history_and_rules(
+    source: Source, columns: Mapping[str, str], notes: list[str]
+) -> tuple[Table, list[tuple[Kind, Table]]]:
+    heads, meanings = _heads(source), {aliases.key(str(header)): m for m, header in columns.items()}
+
+    def is_header(texts: Sequence[str]) -> bool:
+        return _heads_history([meanings.get(aliases.key(text), text) for text in texts])
+
     if len(heads) < 2:
-        return read_table(source, Layout(is_header=_heads_history)), []
+        return read_table(source, Layout(is_header=is_header)), []
     named = {title: SHEETS.get(title) for title in heads if not title.startswith(("#", "_"))}
     candidates = [title for title in named if named[title] == "History"]
     candidates = candidates or [
         title
         for title in named
-        if named[title] != "Notes" and len(heads[title]) > 1 and any(map(_heads_history, heads[title]))
+        if named[title] != "Notes" and len(heads[title]) > 1 and any(map(is_header, heads[title]))
     ]
     candidates = candidates or [t for t in named if named[t] in (None, "Sites") and len(heads[t]) > 1]
     if len(candidates) != 1:
         found = f"{listing(candidates)} could each be" if candidates else "no sheet seems to be"
         raise InputError(source, f"{found} the history. Name one sheet 'History'.")
     del heads[candidates[0]]
-    history = read_table(source, Layout(is_header=_heads_history), candidates[0])
+    history = read_table(source, Layout(is_header=is_header), candidates[0])
     return history, _rule_sheets(source, heads, notes)
 
 
@@ -104,12 +111,11 @@ def _rule_table(source: Source, title: str | None) -> tuple[Kind, Table]:
 
 
 def _heads_history(texts: Sequence[str]) -> bool:
-    if "site" not in SITE_COLUMNS.found_in(texts):
-        return False
+    found, long = SITE_COLUMNS.found_in(texts), aliases.LONG_COLUMNS.found_in(texts)
     dated = sum(bool(aliases.DATE_PART.search(text)) for text in texts)
-    return (
-        dated > 2 or "mean" in map(aliases.plain, texts) or "period" in aliases.LONG_COLUMNS.found_in(texts)
-    )
+    priced = "cost" in found and aliases.PROJECT_COLUMNS.found_in(texts) - {"cost"}
+    figures = dated > 2 or "mean" in map(aliases.plain, texts) or long or found & {"failure rate", "mttf"}
+    return bool(priced or is_register(texts) or ("site" in found and figures))
 
 
 def _kind(texts: Sequence[str]) -> Kind | None:
