@@ -63,6 +63,7 @@ nav:
       - monitor.md
   - Planning budgets:
       - budget.md
+      - assets.md
       - risk.md
       - solvers.md
   - Automating:
