@@ -75,6 +75,7 @@ class Sites:
         for name in ("mean", "history", "factors"):
             if (array := getattr(self, name)) is not None:
                 object.__setattr__(self, name, frozen(array))
+        object.__setattr__(self, "buses", self.buses if any(self.buses) else ())
         object.__setattr__(self, "facts", {name: frozen(array) for name, array in self.facts.items()})
 
     @classmethod
@@ -94,7 +95,7 @@ class Sites:
     ) -> Sites:
         """Estimate from an array of sites by periods, each in any order, with NaN for a missing figure."""
         rows = sorted(range(len(names)), key=lambda row: (names[row].casefold(), names[row]))
-        given = np.isfinite(history).any(axis=0)
+        given = np.isfinite(history).sum(axis=0) > 0
         if not given.any():
             raise InputError(source, "every figure is blank. Give the sites' history.")
         columns = [column for column in in_order(periods) if given[column]]
@@ -111,7 +112,7 @@ class Sites:
             source=source,
             notes=(*notes, *_gap_notes(ordered, history)),
             history=history,
-            buses=tuple(buses[row] for row in rows) if any(buses) else (),
+            buses=tuple(buses[row] for row in rows if buses),
             kind="history",
             unit=unit,
             periods_a_year=periods_a_year(periods),
@@ -147,17 +148,11 @@ class Sites:
     def weighted(self, weights: Floats) -> Sites:
         """The sites with weights on their means. A weight multiplies a positive gain, and divides a negative one."""
         factors = self._favouring(weights)
-        return replace(
-            self,
-            mean=self.mean * factors,
-            factors=factors if self.factors is None else self.factors * factors,
-        )
+        total = factors if self.factors is None else self.factors * factors
+        return replace(self, mean=self.mean * factors, factors=total)
 
     def swing_weights(self, swings: Mapping[str, float]) -> Floats:
-        """Weight each site by its channel's RMS swing, divided by the mean swing.
-
-        A site with no channel has weight 1.
-        """
+        """Weight each site by its channel's RMS swing over the mean swing, or by 1 if it has no channel."""
         found = np.array([swings[channel] if channel else np.nan for channel in self.channels])
         return np.where(np.isnan(found), 1.0, found / np.nanmean(found))
 
@@ -176,24 +171,17 @@ def no_covariance(sites: int) -> Covariance:
 def _estimates(history: Floats) -> dict[str, Any]:
     if np.isfinite(history).sum(axis=1).max() >= FEWEST_PERIODS:
         return estimate(history)._asdict()
-    mean = np.nan_to_num(plain := averages(history), nan=np.nanmean(plain))
+    mean = np.nan_to_num(plain := averages(history), nan=float(np.nanmean(plain)))
     return {"mean": mean, "covariance": no_covariance(len(mean)), "shrinkage": None, "mean_shrinkage": None}
 
 
 def _gap_notes(names: Sequence[str], history: Floats) -> list[str]:
-    periods = history.shape[1]
+    periods, notes = history.shape[1], []
     counts = dict(zip(names, np.isfinite(history).sum(axis=1).tolist(), strict=True))
-    notes = []
-    if short := [
-        f"{name} ({periods - count} of {periods})" for name, count in counts.items() if 0 < count < periods
-    ]:
-        notes.append(
-            f"Figures are missing for {listing(short)}. They are not read as zero: the fewer a site has, the"
-            " more its estimates lean on the other sites."
-        )
+    if short := [f"{name} ({periods - n} of {periods})" for name, n in counts.items() if 0 < n < periods]:
+        lean = "the fewer a site has, the more its estimates lean on the other sites"
+        notes.append(f"Figures are missing for {listing(short)}. They are not read as zero: {lean}.")
     if new := [name for name, count in counts.items() if not count]:
-        notes.append(
-            f"There is no history for {listing(new)}. Such a site is given the typical return, and more than"
-            " the typical risk."
-        )
+        given = "is given the typical return, and more than the typical risk"
+        notes.append(f"There is no history for {listing(new)}. Such a site {given}.")
     return notes

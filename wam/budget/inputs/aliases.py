@@ -35,10 +35,10 @@ class Chosen(str):
 
     meaning: str
 
-
-def chosen(header: str, meaning: str) -> Chosen:
-    (marked := Chosen(header)).meaning = meaning
-    return marked
+    @staticmethod
+    def of(header: str, meaning: str) -> "Chosen":
+        (marked := Chosen(header)).meaning = meaning
+        return marked
 
 
 def tidy(name: str) -> str:
@@ -68,13 +68,10 @@ def plain(header: str) -> str:
 
 
 class Vocabulary:
-    """Maps spellings to their meaning.
+    """Maps spellings to their meaning. Slashes separate choices: "min/max spend/" covers "min" and "max spend"."""
 
-    In a spelling, slashes separate choices: "min/max spend/" covers "min", "max spend" and so on.
-    """
-
-    def __init__(self, spellings: Mapping[str, str]) -> None:
-        self.meanings = tuple(spellings)
+    def __init__(self, spellings: Mapping[str, str] = {}, **more: str) -> None:
+        self.meanings = tuple(spellings := {**spellings, **more})
         self._meaning = {
             "".join(words).casefold(): meaning
             for meaning, listed in spellings.items()
@@ -136,57 +133,34 @@ FACTS = {
     "effectiveness": "",
     "tranche": "usual spend",
 }
-SITE_COLUMNS = Vocabulary(
-    {
-        "site": _NAMES,
-        **SITE_RULES,
-        "channel": "pmu/recorded channel",
-        "bus": "bus no/id/name",
-        **FACTS,
-        "region": "",
-        "class": "asset class",
-        "notes": "note, comment/comments, remark/remarks, description, reason",
-    }
-)
+_NOTES = {"notes": "note, comment/comments, remark/remarks, description, reason"}
+_LABELS = {"channel": "pmu/recorded channel", "bus": "bus no/id/name", "region": "", "class": "asset class"}
+SITE_COLUMNS = Vocabulary({"site": _NAMES} | SITE_RULES | FACTS | _LABELS | _NOTES)
 LONG_COLUMNS = Vocabulary(
-    {
-        "period": "/fiscal/financial year, fy, date, month, quarter",
-        "value": "figure, return, amount, rate, benefit /rate, /maintenance cost rate",
-    }
+    period="/fiscal/financial year, fy, date, month, quarter",
+    value="figure, return, amount, rate, benefit /rate, /maintenance cost rate",
 )
 _EXPECTED = "/total/expected/estimated/project /annual/yearly/lifetime"
 _GAIN = "benefit/benefits/saving/savings/value/return/riskreduction/avoidedcost/revenue/profit"
 PROJECT_COLUMNS = Vocabulary(
-    {
-        "benefit": f"{_EXPECTED} /pv/pvof/npvof/presentvalueof {_GAIN} /pv/peryear/pa/yr, pv, present value",
-        "npv": f"{_EXPECTED} npv/netpresentvalue/netbenefit/netbenefits",
-        "ratio": "bcr, b c /ratio, benefit /to cost /ratio, benefit per unit, profitability index",
-        "irr": "roi, /internal rate of return, return on investment",
-        "low": f"low/pessimistic/worst /case/estimate/benefit/npv, min/low {_GAIN}/npv, {_GAIN}/npv low/min",
-        "high": f"high/optimistic/best /case/estimate/benefit/npv, max/high {_GAIN}/npv, {_GAIN}/npv high/max",
-        "cost": "/initial/capital/total investment/outlay/costs/expenditure /required, budget, cost estimate",
-    }
+    benefit=f"{_EXPECTED} /pv/pvof/npvof/presentvalueof {_GAIN} /pv/peryear/pa/yr, pv, present value",
+    npv=f"{_EXPECTED} npv/netpresentvalue/netbenefit/netbenefits",
+    ratio="bcr, b c /ratio, benefit /to cost /ratio, benefit per unit, profitability index",
+    irr="roi, /internal rate of return, return on investment",
+    low=f"low/pessimistic/worst /case/estimate/benefit/npv, min/low {_GAIN}/npv, {_GAIN}/npv low/min",
+    high=f"high/optimistic/best /case/estimate/benefit/npv, max/high {_GAIN}/npv, {_GAIN}/npv high/max",
+    cost="/initial/capital/total investment/outlay/costs/expenditure /required, budget, cost estimate",
 )
-_NOTES = {"notes": "note, comment/comments, remark/remarks, description, reason, meaning"}
-LIMIT_COLUMNS = Vocabulary(
-    {
-        "group": "group name, name",
-        "by": "column, kind, group by",
-        "year": "period",
-        **_BOUNDS,
-        "min sites": f"min {_SITES}",
-        "max sites": f"max {_SITES}",
-        **_NOTES,
-    }
-)
+_NOTES = {"notes": f"{_NOTES['notes']}, meaning"}
+_GROUP = {"group": "group name, name", "by": "column, kind, group by", "year": "period"}
+_COUNTS = {"min sites": f"min {_SITES}", "max sites": f"max {_SITES}"}
+LIMIT_COLUMNS = Vocabulary(_GROUP | _BOUNDS | _COUNTS | _NOTES)
 _TOTAL = {
     "total": "/total/annual/available budget/money/funds, total spend, amount",
     "crew hours": f"/max/available {_CREW} /available/cap/limit/peryear",
 }
 YEAR_COLUMNS = Vocabulary({"year": "fiscal/financial/budget year, fy, period", **_TOTAL, **_NOTES})
-SETTING_COLUMNS = Vocabulary(
-    {"setting": "settings, parameter, key, option, item, name, rule", "value": "", **_NOTES}
-)
+SETTING_COLUMNS = Vocabulary(_NOTES, setting="settings, parameter, key, option, item, name, rule", value="")
 SETTINGS = Vocabulary(
     {"direction": "", **_TOTAL, "max sites": f"max {_SITES}", **_SHARES, "discount rate": "discount"}
     | dict.fromkeys(("currency", "figures", "horizon", "half life", "loss value", "risk premium"), "")
@@ -194,19 +168,17 @@ SETTINGS = Vocabulary(
     | {"voll": "value of lost load"}
 )
 DIRECTIONS = Vocabulary(
-    {"benefit": "benefits, higher/more /is better", "cost": "costs, lower/less /is better", "loss": "losses"}
+    benefit="benefits, higher/more /is better", cost="costs, lower/less /is better", loss="losses"
 )
 FIGURES = Vocabulary({"ratio": "ratios", "return": "returns, rate of return", "money": "", "yearly": ""})
 SHEETS = Vocabulary(
-    {
-        "History": "/site/maintenance history, returns",
-        "Sites": "projects, substations, site/project rules",
-        "Rules": "constraints",
-        "Settings": "setting, budget, options, parameters, total",
-        "Years": "budgets, totals, annual/yearly budget/budgets, crew /hours",
-        "Limits": "/group/region/regional/class limits, groups, regions, classes, caps, floors /andcaps",
-        "Alternatives": "alternative",
-        "Prerequisites": "prerequisite, dependencies",
-        "Notes": "read me, about, instructions, cover, help, guide",
-    }
+    History="/site/maintenance history, returns",
+    Sites="projects, substations, site/project rules",
+    Rules="constraints",
+    Settings="setting, budget, options, parameters, total",
+    Years="budgets, totals, annual/yearly budget/budgets, crew /hours",
+    Limits="/group/region/regional/class limits, groups, regions, classes, caps, floors /andcaps",
+    Alternatives="alternative",
+    Prerequisites="prerequisite, dependencies",
+    Notes="read me, about, instructions, cover, help, guide",
 )

@@ -8,15 +8,51 @@ from dataclasses import replace
 
 import numpy as np
 
-from wam.budget.inputs import units
-from wam.budget.inputs.aliases import NO, YES, Chosen, Vocabulary, key, tidy, unit_of
+from wam.budget.inputs.aliases import CURRENCY, NO, YES, Chosen, Vocabulary, key, tidy, unit_of, wording
+from wam.budget.sites import Unit
 from wam.core.arrays import Floats
 from wam.core.errors import InputError, WamError, suggestion
 from wam.tables import Table
-from wam.tables.numbers import is_blank
+from wam.tables.numbers import is_blank, readings
 
-_LARGE_TOTAL = 1000
-_LARGEST_FIGURE = 1e50
+_LARGE_TOTAL, _LARGEST_FIGURE = 1000, 1e50
+_SCALES = {"bn|billions?": 1e9, "mm?|mn|mio|millions?|1?,?000,?000": 1e6, "k|thousands?|1?,?000s?": 1e3}
+YEARLY = r"(per |/ ?|\ba |each )(year|yr|annum|y|a)\b|annual|yearly|\bp\.? ?a\b"
+_SHOWN: dict[Unit, str] = {
+    "ratio": rf"\b(bcr|b ?/ ?c|ratio|profitability index)\b|per (unit|dollar|euro|pound|{CURRENCY})",
+    "percent": r"%|\b(percent|irr|roi|rate of return|return on investment)\b",
+    "other": r"\b(min(ute)?s|sai[df]i|c[mh][li]|[kmg]wh?|hours?|hrs?|duration|count|events|customers)\b",
+    "money": r"\b(amounts?|spend|opex|savings?|n?pv|present value|expenditure|revenue|profit|dollars)\b",
+}
+
+
+def scale(header: str) -> float:
+    """1,000 for money under "Cost ($k)", and so on."""
+    unit = re.sub(CURRENCY, " ", unit_of(header))
+    found = (f for word, f in _SCALES.items() if re.search(rf"(?<![\w/,])(?<!per )({word})(?![\w,])", unit))
+    return next(found, 1.0)
+
+
+def unit_shown(header: str, texts: list[str]) -> Unit:
+    """The unit of a column of figures. A currency outranks any word but those of a ratio."""
+    words, filled = wording(header), [text for text in texts if text]
+    unit = next((unit for unit, pattern in _SHOWN.items() if re.search(pattern, words)), None)
+    if 2 * sum("%" in text for text in filled) > len(filled):
+        return "percent"
+    if unit not in ("ratio", "percent") and re.search(CURRENCY, " ".join([words, *filled]), re.I):
+        unit = "money"
+    yearly = re.search(YEARLY, words)
+    if unit == "money" or (not unit and (yearly or scale(header) > 1)):
+        return "yearly" if yearly else "money"
+    return unit or ""
+
+
+def has_chosen(table: Table) -> bool:
+    return any(isinstance(header, Chosen) for header in table.columns)
+
+
+def has_numbers(table: Table, column: int) -> bool:
+    return any(map(readings, set(table.texts(column))))
 
 
 def known_columns(table: Table, words: Vocabulary, skipped: Collection[int] = ()) -> dict[str, int]:
@@ -28,9 +64,8 @@ def known_columns(table: Table, words: Vocabulary, skipped: Collection[int] = ()
         first = table.columns[found.setdefault(meaning, column)]
         # A project's name may stand beside its substation's.
         if found[meaning] != column and meaning not in ("notes", "site") and not isinstance(first, Chosen):
-            cure = "Keep one, or start the other's header with #."
             raise InputError(
-                table.source, f"the columns '{first}' and '{header}' both mean '{meaning}'. {cure}"
+                table.source, f"'{first}' and '{header}' both mean '{meaning}'. Put # before one."
             )
     return found
 
@@ -42,19 +77,13 @@ def refuse_other_columns(table: Table, words: Vocabulary, allowed: Sequence[int]
 
 
 def unknown_column(table: Table, column: int, words: Vocabulary) -> InputError:
-    header = table.columns[column]
-    return InputError(
-        table.source,
-        f"column {repr(header) if header else column + 1} is not one that wam knows."
-        f" {words.hint(header)} To leave a column out, start its header with #.",
-    )
+    header, cure = table.columns[column], "To leave a column out, start its header with #."
+    cause = f"column {repr(header) if header else column + 1} is not one that wam knows."
+    return InputError(table.source, f"{cause} {words.hint(header)} {cure}")
 
 
 def is_empty(text: str) -> bool:
-    """Whether a cell is blank.
-
-    #N/A and NaN are not: a failed formula leaves them, and ignoring them could drop a rule.
-    """
+    """Whether a cell is blank. #N/A and NaN are not: a failed formula leaves them, and they could drop a rule."""
     failed = text.startswith("#") or key(text) in ("nan", "-nan")
     return (is_blank(text) and not failed) or text in ("-", "–", "—")
 
@@ -79,12 +108,9 @@ def figures(table: Table, column: int, rows: Sequence[int]) -> Floats:
 def matrix(table: Table, rows: Sequence[int], columns: Sequence[int], complete: bool = False) -> Floats:
     """The figures in these rows and columns. A blank is NaN, or is refused if they must be `complete`."""
     found = np.column_stack([figures(table, column, rows) for column in columns])
-    for wrong, cause in (
-        (np.abs(found) >= _LARGEST_FIGURE, "too large to be real. Correct it, or leave it blank"),
-        (np.isnan(found) & complete, "missing, and is never read as zero. Give it"),
-    ):
-        for row, column in np.argwhere(wrong)[:1]:
-            raise InputError(table.place(rows[row], columns[column]), f"the figure is {cause}.")
+    for row, at in np.argwhere((np.abs(found) >= _LARGEST_FIGURE) | (np.isnan(found) & complete)):
+        cause = "missing, and is never read as zero" if np.isnan(found[row, at]) else "too large to be real"
+        raise InputError(table.place(rows[row], columns[at]), f"the figure is {cause}. Correct it.")
     return found
 
 
@@ -96,24 +122,18 @@ def figure(table: Table, row: int, column: int) -> float:
 
 def money(value: float, text: str, header: str, place: str, total: float | None = None) -> float:
     """Return a sum of money, times the thousands or millions of its header. Refuse one that looks like a share."""
-    value = float(f"{value * units.scale(header):.15g}")
+    value = float(f"{value * scale(header):.15g}")
     if "%" in text + unit_of(header) or (0 < value < 1 and (total or 0) >= _LARGE_TOTAL):
-        raise InputError(
-            place,
-            f"'{text}' looks like a share, and this must be money. Give a sum of money, or put it"
-            " under 'min share' or 'max share'.",
-        )
+        cure = "Give a sum of money, or put it under 'min share' or 'max share'."
+        raise InputError(place, f"'{text}' looks like a share, and this must be money. {cure}")
     return value
 
 
 def share(value: float, text: str, header: str, place: str) -> float:
     if "%" in unit_of(header) and "%" not in text:
         if 0 < value <= 1:  # Excel stores the 20% that it shows as 0.2.
-            raise InputError(
-                place,
-                f"{text} could be {value:g}% or {100 * value:g}%. Take the % out of '{header}', and"
-                " write it after the figure.",
-            )
+            cure = f"Take the % out of '{header}', and write it after the figure."
+            raise InputError(place, f"{text} could be {value:g}% or {100 * value:g}%. {cure}")
         value /= 100
     if not 0 <= value <= 1:
         raise InputError(place, f"'{text}' is not from 0 to 1. Write 5% or 0.05.")

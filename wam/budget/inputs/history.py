@@ -1,104 +1,72 @@
 """Reads a history: wide (a column for each period), long (a row for each site and period), or a log of events."""
 
-import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
-from wam.budget.inputs import aliases, cells, units
-from wam.budget.inputs.aliases import DATE_PART, SITE_COLUMNS, SUMMARY_WORD, key, plain, tidy, wording
-from wam.budget.inputs.logs import yearly_sums
-from wam.budget.inputs.periods import MONTH, YEAR, in_years
-from wam.budget.inputs.site_table import (
-    SiteTable,
-    has_chosen,
-    has_numbers,
-    make_site_table,
-    name_column,
-    site_rows,
-)
+from wam.budget.inputs import aliases, cells
+from wam.budget.inputs.aliases import DATE_PART, LONG_COLUMNS, SITE_COLUMNS, SUMMARY_WORD, key, plain, wording
+from wam.budget.inputs.periods import MONTH, YEAR, coverage, in_years
+from wam.budget.inputs.site_table import SiteTable, make_site_table, name_column, site_rows
 from wam.budget.sites import FEWEST_PERIODS, Direction, Sites, Unit
-from wam.core.arrays import Floats
+from wam.core.arrays import Floats, Ints
 from wam.core.errors import Advice, InputError, listing
 from wam.tables import Table
 
-MOST_PERIODS = 5_000
-_MOST_FIGURES = 20_000_000
+MOST_PERIODS, _MOST_FIGURES = 5_000, 20_000_000
+_LONGEST_SILENCE = 10  # Years. A longer one in a log points to a mistyped date.
 _STATUS = re.compile(r"\b(actuals?|est|estimated?|provisional|prov|ytd|[aef])\b")
 _CALENDAR = re.compile(rf"{YEAR.pattern}|{MONTH}|\b(fy|year|period|[qyp]|^) ?\d", re.I)
-_LOSS = re.compile(r"\b(costs?|loss(es)?)\b")
-_GAIN = re.compile(r"\b(benefits?|avoided|sav\w+|reduc\w+)\b")
-
-
-class _History(NamedTuple):
-    site_table: SiteTable
-    periods: list[str]
-    figures: Floats
-    unit: Unit
-    place: Callable[[int, int], str]
-    """The cell of a site's figure in a period."""
-    summed: bool = False
+_LOSS, _GAIN = re.compile(r"\b(costs?|loss(es)?)\b"), re.compile(r"\b(benefits?|avoided|sav\w+|reduc\w+)\b")
+_NOT_A_TOTAL = "so it looks like a total. Name it 'Total', or remove it."
+_History = tuple[SiteTable, list[str], Floats, Unit, Callable[[int, int], str], bool]
+"""The sites, periods, figures and unit, the place of each figure, and whether they are a log's sums."""
 
 
 def read_history(table: Table, direction: Direction, keep_outliers: bool) -> tuple[Sites, SiteTable]:
     """Return the sites, and the table's other columns, which may hold rules. A blank figure is a missing period."""
-    notes: list[str] = []
-    columns = dated(table)
-    when = period_column(table) if len(columns) < FEWEST_PERIODS else None
+    columns, notes = dated(table), list[str]()
+    when = None if len(columns) >= FEWEST_PERIODS else _period_column(table)
     read = _wide(table, columns, direction, notes) if when is None else _long(table, when, direction, notes)
-    site_table, periods, history = read[:3]
+    site_table, periods, history, unit, place, summed = read
     names, kept = list(site_table.rows), np.arange(len(history))
-    if not read.summed and (odd := _sum_of_the_others(history)) is not None:
+    if not summed and (odd := _sum_of_the_others(history)) is not None:
         name, kept = names.pop(odd), np.delete(kept, odd)
         if not SUMMARY_WORD.search(name):
-            raise _total(table.place(site_table.rows[name][0]), name, "rows", "site")
+            cause = f"'{name}' is the sum of the other rows, {_NOT_A_TOTAL}"
+            raise InputError(table.place(site_table.rows[name][0]), cause)
         notes.append(f"Left out the summary row '{name}'.")
         site_table, history = replace(site_table, rows={n: site_table.rows[n] for n in names}), history[kept]
-    if not read.summed and (odd := _sum_of_the_others(history.T)) is not None:
-        raise _total(table.source, periods[odd], "columns", "period")
-    if not keep_outliers and (outlier := _outlier(history)):
-        site, period, times = outlier
-        raise InputError(
-            read.place(kept[site], period),
-            f"this makes {periods[period]} {times:,.0f} times any other period of '{names[site]}', as a slip of"
-            " the unit would. ",
-            Advice("Correct it or, if it is true, give {keep_outliers}."),
-        )
-    facts = site_table.facts()
-    return Sites.from_history(
-        names, direction, history, periods, unit=read.unit, notes=notes, **facts
-    ), site_table
+    if not summed and (odd := _sum_of_the_others(history.T)) is not None:
+        raise InputError(table.source, f"'{periods[odd]}' is the sum of the other columns, {_NOT_A_TOTAL}")
+    if not keep_outliers and (outlier := _outlier(np.abs(np.nan_to_num(history)))):
+        site, at, times = outlier
+        cause = f"this makes {periods[at]} {times:,.0f} times any other period of '{names[site]}'. "
+        cure = Advice("Correct its unit or, if it is true, give {keep_outliers}.")
+        raise InputError(place(kept[site], at), cause, cure)
+    sites = Sites.from_history(
+        names, direction, history, periods, unit=unit, notes=notes, **site_table.facts()
+    )
+    return sites, site_table
 
 
-def _total(place: str, name: str, others: str, kind: str) -> InputError:
-    cause = f"'{name}' is the sum of the other {others}, so it looks like a total and not a {kind}."
-    return InputError(place, f"{cause} Name it 'Total', or remove it.")
-
-
-def _outlier(history: Floats) -> tuple[int, int, float] | None:
+def _outlier(sizes: Floats) -> tuple[int, int, float] | None:
     """Find a figure that is over 100 times its site's next largest, where the table's own tail cannot explain that.
 
-    In a Pareto tail the logarithm of that ratio is exponential, so its median over the other sites says how large
-    a ratio the table would show once in a hundred. Sites with under three non-zero figures show nothing.
+    In a Pareto tail the logarithm of that ratio is exponential, so its median says what one table in 100 would show.
     """
-    sizes = np.abs(np.nan_to_num(history))
     if not len(judged := np.flatnonzero((sizes > 0).sum(axis=1) >= FEWEST_PERIODS)):
         return None
     second, first = np.sort(sizes[judged], axis=1)[:, -2:].T
     gaps = np.log(first / second)
-    gaps[
-        first < 10 * np.median(second)
-    ] *= -1  # Ordinary in size: it is the site's others that are near zero.
-    worst = int(gaps.argmax())
-    usual = np.median(np.abs(np.delete(gaps, worst))) / math.log(2) if len(gaps) > 1 else 0
-    if gaps[worst] <= max(math.log(100), usual * math.log(100 * len(gaps))):
-        return None
-    return int(judged[worst]), int(sizes[judged[worst]].argmax()), math.exp(gaps[worst])
+    large = gaps * (first > 10 * np.median(second))  # Or else it is the site's others that are near zero.
+    usual = np.median(np.delete(gaps, worst := large.argmax()).tolist() or [0]) / np.log(2)
+    found = judged[worst], int(sizes[judged[worst]].argmax()), np.exp(gaps[worst])
+    return found if large[worst] > max(np.log(100), usual * np.log(100 * len(gaps))) else None
 
 
 def _shape(header: str) -> str:
@@ -110,16 +78,13 @@ def dated(table: Table) -> list[int]:
     """Find the columns that are periods: the largest set of headers that hold a date and are otherwise alike."""
     if len(table.columns) > MOST_PERIODS:
         raise InputError(table.source, f"over {MOST_PERIODS:,} periods. Keep the latest, or merge them.")
+    pattern = _CALENDAR if cells.has_chosen(table) else DATE_PART
     shapes = {
         column: _shape(header)
         for column, header in enumerate(table.columns)
-        if DATE_PART.search(header)
-        and not (
-            SUMMARY_WORD.search(header) or aliases.RULE_WORD.search(plain(header)) or header.startswith("#")
-        )
-        and not (SITE_COLUMNS.get(header) and not YEAR.search(header))  # Such as "Cost ($000)".
-        and not isinstance(header, aliases.Chosen)
-        and (_CALENDAR.search(header) or not has_chosen(table))
+        if pattern.search(header) and not (isinstance(header, aliases.Chosen) or header.startswith("#"))
+        if not (SUMMARY_WORD.search(header) or aliases.RULE_WORD.search(plain(header)))
+        if not (SITE_COLUMNS.get(header) and not YEAR.search(header))  # Such as "Cost ($000)".
     }
     (usual, most), *rest = Counter(shapes.values()).most_common(2) or [("", 0)]
     if rest and rest[0][1] >= FEWEST_PERIODS:
@@ -130,10 +95,10 @@ def dated(table: Table) -> list[int]:
     return [column for column in found if most >= FEWEST_PERIODS or _CALENDAR.search(table.columns[column])]
 
 
-def period_column(table: Table) -> int | None:
+def _period_column(table: Table) -> int | None:
     """The column of a long table's periods or, failing that, the first that is headed like a log's dates."""
-    if "period" in aliases.LONG_COLUMNS.found_in(table.columns):
-        return cells.known_columns(table, aliases.LONG_COLUMNS)["period"]
+    if "period" in LONG_COLUMNS.found_in(table.columns):
+        return cells.known_columns(table, LONG_COLUMNS)["period"]
     dates = (c for c, h in enumerate(table.columns) if re.search(r"\b(date|timestamp|start)", plain(h)))
     return next(dates, None) if repeats_sites(table) else None
 
@@ -146,161 +111,139 @@ def repeats_sites(table: Table) -> bool:
 def _unit(table: Table, columns: list[int], direction: Direction) -> Unit:
     """The unit of the figures in these columns. Refuse a header that contradicts the direction."""
     words = wording(header := table.columns[columns[0]])
-    unit = units.shown(header, [text for column in columns[:50] for text in table.texts(column, slice(50))])
+    unit = cells.unit_shown(header, [text for c in columns[:50] for text in table.texts(c, slice(50))])
     loss, gain = _LOSS.search(words), _GAIN.search(words)
     if (loss and not gain and unit != "ratio") if direction == "benefit" else (gain and not loss):
-        cure = "Correct the direction, or the header."
-        raise InputError(
-            table.source, f"the figures are headed '{header}', but the direction is {direction}. {cure}"
-        )
+        cause = f"the figures are headed '{header}', but the direction is {direction}."
+        raise InputError(table.source, f"{cause} Correct the direction, or the header.")
     return "money" if unit == "yearly" or (not unit and direction == "loss" and "cost" in words) else unit
 
 
 def _wide(table: Table, columns: list[int], direction: Direction, notes: list[str]) -> _History:
-    rows, named, headers = site_rows(table, notes), name_column(table), table.columns
-    if direction == "loss" and not columns:
-        columns = _value_columns(table, {named})[:1]
+    named, headers = name_column(table), table.columns
+    columns = columns or (_value_column(table, named) if direction == "loss" else [])
     if not (columns := [column for column in columns if column != named]):
-        raise InputError(
-            table.source,
-            f"its columns ({listing(headers)}) hold no figures that wam knows. Give a column for each year; 'year'"
-            " and 'value'; 'cost' and 'benefit'; 'failure rate' and 'consequence'; or 'type' and 'age'. ",
-            Advice("Name yours in {columns}. With the columns 'site' and 'mean', give {covariance}."),
-        )
+        cause = f"its columns ({listing(headers)}) hold no figures that wam knows. Give one for each year; "
+        pairs = "'year' and 'value'; 'cost' and 'benefit'; 'failure rate' and 'consequence'; or 'type' and 'age'. "
+        cure = Advice("Name yours in {columns}. With the columns 'site' and 'mean', give {covariance}.")
+        raise InputError(table.source, cause, pairs, cure)
     periods = [headers[column] for column in columns]
     for period in (period for period, count in Counter(map(key, periods)).items() if count > 1):
         raise InputError(table.source, f"period '{period}' is repeated. Give each period one column.")
-    totals = [c for c, h in enumerate(headers) if _shape(h) == f"total{_shape(periods[0])}"]
-    site_table = make_site_table(table, rows, set(columns), totals)
-    for header in () if has_chosen(table) else (headers[column] for column in site_table.others):
+    totals = [c for c, header in enumerate(headers) if _shape(header) == f"total{_shape(periods[0])}"]
+    site_table = make_site_table(table, site_rows(table, notes), set(columns), totals)
+    for header in () if cells.has_chosen(table) else (headers[column] for column in site_table.others):
         if (YEAR.search(header) or header[:1].isdigit() or not header) and not SUMMARY_WORD.search(header):
-            raise InputError(
-                table.source,
-                f"column '{header}' is not a rule, and is not headed like the period"
-                f" '{periods[0]}'. Head it alike, or start its header with # to leave it out.",
-            )
-    unit, first = _unit(table, columns, direction), site_table.first_rows
-    history = cells.matrix(table, first, columns) * [
-        units.scale(p) if unit == "money" else 1 for p in periods
-    ]
-    return _History(
-        site_table, periods, history, unit, lambda site, at: table.place(first[site], columns[at])
-    )
+            cause = f"column '{header}' is not a rule, and is not headed like the period '{periods[0]}'."
+            raise InputError(table.source, f"{cause} Head it alike, or put # before it to leave it out.")
+    unit, rows = _unit(table, columns, direction), site_table.first_rows
+    history = cells.matrix(table, rows, columns) * [cells.scale(p) if unit == "money" else 1 for p in periods]
+    return site_table, periods, history, unit, lambda site, at: table.place(rows[site], columns[at]), False
 
 
-def _value_columns(table: Table, taken: set[int]) -> list[int]:
+def _value_column(table: Table, *taken: int) -> list[int]:
     """The column of figures, if its header says so or it is the only one. Refuse a choice among several."""
-    if "value" in (long := cells.known_columns(table, aliases.LONG_COLUMNS)):
+    if "value" in (long := cells.known_columns(table, LONG_COLUMNS)):
         return [long["value"]]
-    free = {
-        column: header
-        for column, header in enumerate(table.columns)
-        if column not in taken and not re.search(r"^#|\b(id|no|number|ref|code|order|wo)$", wording(header))
-        if SITE_COLUMNS.get(header) in ((None, "cost", "repair time") if len(taken) > 1 else (None,))
-        if has_numbers(table, column)
-    }
+    meanings = (None, "cost", "repair time") if len(taken) > 1 else (None,)
+    free = {c: h for c, h in enumerate(table.columns) if c not in taken and SITE_COLUMNS.get(h) in meanings}
+    serial = re.compile(r"^#|\b(id|no|number|ref|code|order|wo)$")
+    free = {c: h for c, h in free.items() if not serial.search(wording(h)) and cells.has_numbers(table, c)}
     unruled = [c for c, h in free.items() if not SITE_COLUMNS.get(h) or plain(h) == "cost"]
-    likely = [c for c, h in free.items() if _LOSS.search(wording(h)) or units.shown(h, ())]
-    if len(found := unruled if len(unruled) == 1 and set(likely) <= {*unruled} else likely or unruled) > 1:
-        raise InputError(
-            table.source,
-            f"{listing(free[column] for column in found)} could each be the figures. ",
-            Advice(
-                "Head one 'value', or name it in {columns}. There, the value 'count' counts a log's rows."
-            ),
-        )
+    likely = [c for c, h in free.items() if _LOSS.search(wording(h)) or cells.unit_shown(h, [])]
+    if len(found := unruled if len(unruled) == 1 else likely or unruled) > 1:
+        cure = Advice("Name one as the value in {columns}, or give the value 'count' to count a log's rows.")
+        raise InputError(table.source, f"{listing(free[c] for c in found)} could each be the figures. ", cure)
     return found
 
 
 def _long(table: Table, when: int, direction: Direction, notes: list[str]) -> _History:
     named = name_column(table)
-    names, texts, value = table.texts(named), table.texts(when), _value_columns(table, {named, when})
+    names, texts, value = table.texts(named), table.texts(when), _value_column(table, named, when)
     if not value and direction != "loss":
         cure = Advice("Name it in {columns}, or count the rows as events with the direction loss.")
         raise InputError(table.source, "a table with a row for each period needs a column 'value'. ", cure)
-    unit = _unit(table, value, direction) if value else "other"
-    header = table.columns[value[0]] if value else ""
-    tidied = {text: tidy(text).removesuffix(" 00:00:00") for text in set(texts)}
+    unit, header = (_unit(table, value, direction), table.columns[value[0]]) if value else ("other", "")
+    tidied = {text: aliases.tidy(text).removesuffix(" 00:00:00") for text in set(texts)}
     labels = [tidied[text] for text in texts]
-    if summaries := {t for t in tidied.values() if not t[:1].isdigit() and aliases.SUMMARY_ROW.fullmatch(t)}:
+    if summaries := {t for t in tidied.values() if t[:1].isalpha() and aliases.SUMMARY_ROW.fullmatch(t)}:
         notes.append(f"Left out the rows whose period is {listing(sorted(summaries))}.")
     adds_up = unit in ("money", "other") or (not unit and (direction == "loss" or plain(header) == "cost"))
-    log = not value or (adds_up and _is_log(names, labels, direction))
-    blanks = (
-        {row for row, name in enumerate(names) if not name or labels[row] in ("", "-", "NaT")} if log else ()
-    )
+    log = header in ("", "count") or (adds_up and _is_log(names, labels, direction))
+    blanks = {row for row, name in enumerate(names) if log and (not name or labels[row] in ("", "-", "NaT"))}
     rows = site_rows(table, notes, repeats=True, skipped=blanks)
     rows = {site: [row for row in own if labels[row] not in summaries] for site, own in rows.items()}
-    kept = [row for own in rows.values() for row in own]
+    kept = np.array([row for own in rows.values() for row in own], int)
     sites = np.repeat(np.arange(len(rows)), [len(own) for own in rows.values()])
-    figures = cells.matrix(table, kept, value)[:, 0] if value else np.ones(len(kept))
-    figures *= units.scale(header) if unit == "money" else 1
+    figures = cells.matrix(table, kept.tolist(), value)[:, 0] if value else np.ones(len(kept))
+    periods, columns = _periods(table, when, kept, labels, log)
+    if len(periods) > MOST_PERIODS or len(periods) * len(rows) > _MOST_FIGURES:
+        raise InputError(table.source, f"{len(periods):,} periods are too many. Merge or drop some.")
+    history = np.full((len(rows), len(periods)), 0 if log else np.nan, float)
+    origins, order = np.zeros(history.shape, int), np.argsort(-np.abs(figures) if log else kept)
+    filled, first = np.unique((sites * len(periods) + columns)[order], return_index=True)
+    origins.flat[filled] = kept[order][first]  # A log's largest row, or a panel's first.
     if log:
         done = f"Summed '{header}' over" if value else "Counted"
         notes.append(
-            f"{done} the {len(kept):,} rows by '{table.columns[named]}' and year. A year with no row is 0."
+            f"{done} {len(kept):,} rows by '{table.columns[named]}' and year. A year with no row is 0."
         )
-        if unknown := sorted({*blanks, *np.array(kept)[np.isnan(figures)]}):
-            lines = f"{table.line_word} {listing(table.lines[unknown])}"
-            notes.append(f"Left out the rows that have no site, date or figure: {lines}.")
-        periods, history, origins = yearly_sums(
-            table, when, np.array(kept), sites, np.nan_to_num(figures), notes
+        if lines := listing(table.lines[sorted({*blanks, *kept[np.isnan(figures)]})]):
+            notes.append(f"Left out the rows that have no site, date or figure: {table.line_word} {lines}.")
+        np.add.at(history, (sites, columns), np.nan_to_num(figures))
+        whole = np.isfinite(covered := coverage({labels[row] for row in kept}, notes))
+        periods, history, origins = (
+            np.array(periods)[whole].tolist(),
+            (history / covered)[:, whole],
+            origins[:, whole],
         )
     else:
-        periods = sorted({key(labels[row]): labels[row] for row in kept}.values())
-        if len(periods) > MOST_PERIODS or len(periods) * len(rows) > _MOST_FIGURES:
-            raise InputError(table.source, f"{len(periods):,} periods are too many. Merge or drop some.")
-        position = {key(period): at for at, period in enumerate(periods)}
-        origins = np.full((len(rows), len(periods)), -1)
-        history = np.full(origins.shape, np.nan)
-        for row, site, figure in zip(kept, sites.tolist(), figures, strict=True):
-            if not labels[row]:
-                raise InputError(table.place(row, when), "the period is blank. Give it, or remove the row.")
-            if origins[cell := (site, position[key(labels[row])])] >= 0:
-                repeat = (
-                    f"'{names[row]}' in {labels[row]} is repeated (first at {table.place(origins[cell])})"
-                )
-                cure = (
-                    "Give each site one row for each period or, for a log to be summed, the direction loss."
-                )
-                raise InputError(table.place(row), f"{repeat}. {cure}")
-            history[cell], origins[cell] = figure, row
+        for row, first in np.c_[kept, firsts := origins[sites, columns]][kept != firsts]:
+            cause = f"'{names[row]}' in {labels[row]} is repeated (first at {table.place(first)})."
+            raise InputError(table.place(row), f"{cause} Keep one or, to sum a log, give the direction loss.")
+        history[sites, columns] = figures
         _refuse_split_sites(table, rows, history)
+    history *= cells.scale(header) if unit == "money" else 1
     site_table = make_site_table(table, rows, {when, *value}, log=log)
-    return _History(
-        site_table, periods, history, unit, lambda s, at: table.place(origins[s, at], *value), log
-    )
+    return site_table, periods, history, unit, lambda site, at: table.place(origins[site, at], *value), log
 
 
 def _is_log(names: list[str], labels: list[str], direction: Direction) -> bool:
     """Whether the rows are events. A panel is nearly full, or goes by years; a stray repeat in it is an error."""
     filled = len(set(zip(map(str.casefold, names), labels, strict=True)))
-    fullness = filled / (len(set(map(str.casefold, names))) * len(periods := set(labels)))
+    fullness = filled / (len(set(map(str.casefold, names))) * len(set(labels)))
     if filled < len(names):
         return fullness < 0.8 or filled < 0.95 * len(names)
-    if fullness >= 0.5 and direction != "loss":
-        return False
-    times = np.array([time for time in in_years(periods).values() if time % 1 > 0])
+    steps = np.diff(sorted(time for time in in_years(labels).values() if time % 1 > 0))
     # Losses by the day or week are summed too, since only months, quarters and years are periods.
-    return len(times) > 1 and (fullness < 0.5 or np.diff(np.sort(times)).min() < 0.07)
+    return len(steps) > 0 and (fullness < 0.5 or (direction == "loss" and steps.min() < 0.07))
+
+
+def _periods(table: Table, when: int, rows: Ints, labels: list[str], log: bool) -> tuple[list[str], Ints]:
+    """The periods, which for a log are all the years that it spans, and each row's position among them."""
+    if not log:
+        for row in (row for row in rows if not labels[row]):
+            raise InputError(table.place(row, when), "the period is blank. Give it, or remove the row.")
+        _, first, positions = np.unique([key(labels[row]) for row in rows], True, True)
+        return [labels[row] for row in rows[first]], positions
+    times = in_years(labels)
+    years = np.nan_to_num([times[labels[row]] for row in rows]).astype(int)
+    if not years.all() or np.diff(np.unique(years)).max(initial=0) > _LONGEST_SILENCE:
+        row = rows[np.where(years, np.abs(years - np.median(years)), np.inf).argmax()]
+        cause = f"'{labels[row]}' is no date or year, or is far from the others. Write it as 2025-12-31."
+        raise InputError(table.place(row, when), cause)
+    return [str(year) for year in range(years.min(), years.max() + 1)], years - years.min()
 
 
 def _refuse_split_sites(table: Table, rows: dict[str, list[int]], history: Floats) -> None:
     """Refuse a name that is spelt in two ways. It would pass for two sites, each missing the other's periods."""
-    names, known = list(rows), np.isfinite(history)
-    alike: dict[tuple[str, ...], int] = {}
-    for at, name in enumerate(names):
+    alike: dict[tuple[str, ...], tuple[int, str]] = {}
+    for at, name in enumerate(rows):
         parts = tuple(re.findall(r"\d+|[^\W\d_]", unicodedata.normalize("NFKD", name).casefold()))
-        if (
-            (other := alike.setdefault(parts, at)) != at
-            and rows[name]
-            and not (known[at] & known[other]).any()
-        ):
-            raise InputError(
-                table.place(rows[name][0]),
-                f"'{name}' and '{names[other]}' look like one site. Spell them"
-                " alike or, if they are two, name them more differently.",
-            )
+        first, other = alike.setdefault(parts, (at, name))
+        if first != at and rows[name] and np.isnan(history[at] + history[first]).all():
+            cure = "Spell them alike or, if they are two, name them more differently."
+            raise InputError(table.place(rows[name][0]), f"'{name}' and '{other}' look like one site. {cure}")
 
 
 def _sum_of_the_others(figures: Floats) -> int | None:

@@ -1,19 +1,21 @@
-"""Recognises a table of sites by its header, and reads those that have no history: projects and failure rates."""
+"""Recognises a table of sites by its header, and reads those with no history: projects, failure rates and means."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from wam.budget.assets import register
-from wam.budget.inputs import aliases, cells, units
-from wam.budget.inputs.aliases import LONG_COLUMNS, PROJECT_COLUMNS, SITE_COLUMNS, Chosen, chosen, key
-from wam.budget.inputs.history import dated, period_column, repeats_sites
+from wam.budget.estimation.covariance import Covariance
+from wam.budget.inputs import aliases, cells
+from wam.budget.inputs.aliases import LONG_COLUMNS, PROJECT_COLUMNS, SITE_COLUMNS, SUMMARY_ROW, Chosen, key
+from wam.budget.inputs.history import dated, repeats_sites
 from wam.budget.inputs.periods import YEAR
 from wam.budget.inputs.site_table import SiteTable, make_site_table, site_rows
-from wam.budget.sites import FEWEST_PERIODS, Kind, Sites, no_covariance
-from wam.core.errors import InputError, Place, SettingError, suggestion
+from wam.budget.sites import FEWEST_PERIODS, Direction, Kind, Sites, no_covariance
+from wam.core.arrays import Floats
+from wam.core.errors import InputError, Place, SettingError, listing, suggestion
 from wam.tables import Table
 
 _BENEFITS = ("benefit", "npv", "ratio", "irr")
@@ -32,10 +34,10 @@ def with_chosen(table: Table, columns: Mapping[str, str]) -> Table:
             hint = suggestion(str(header), table.columns)
             raise SettingError("columns", f"{table.source} has no column '{header}'. {hint}")
         if at is None or isinstance(headers[at], Chosen):
-            headers.append(chosen(header, meaning))
+            headers.append(Chosen.of(header, meaning))
             contents.append(np.ones(len(table)) if at is None else contents[at])
         else:
-            headers[at] = chosen(headers[at], meaning)
+            headers[at] = Chosen.of(headers[at], meaning)
     return replace(table, columns=tuple(headers), cells=contents)
 
 
@@ -51,12 +53,8 @@ class _Turned(Table):
 def sites_as_rows(table: Table) -> Table:
     """Turn a table that has a row for each period and a column for each site."""
     first, rest = table.texts(0), table.columns[1:]
-    by_year = LONG_COLUMNS.get(table.columns[0]) == "period" or (
-        not table.columns[0] and YEAR.search(first[0])
-    )
-    long = (
-        "site" in SITE_COLUMNS.found_in(rest) or LONG_COLUMNS.found_in(rest) or any(map(YEAR.fullmatch, rest))
-    )
+    by_year = LONG_COLUMNS.get(head := table.columns[0]) == "period" or (not head and YEAR.search(first[0]))
+    long = any(SITE_COLUMNS.get(h) == "site" or LONG_COLUMNS.get(h) or YEAR.fullmatch(h) for h in rest)
     kept = [c for c, h in enumerate(rest, 1) if h[:1] != "#" and SITE_COLUMNS.get(h) != "notes"]
     if long or not (by_year and kept) or len(set(first)) < len(first):
         return table
@@ -67,64 +65,109 @@ def sites_as_rows(table: Table) -> Table:
 
 def kind_of(table: Table, direction: object) -> Kind:
     periods, rules = dated(table), SITE_COLUMNS.found_in(table.columns)
-    if len(periods) >= FEWEST_PERIODS or (period_column(table) is not None and repeats_sites(table)):
+    long, figures = LONG_COLUMNS.found_in(table.columns), PROJECT_COLUMNS.found_in(table.columns)
+    if len(periods) >= FEWEST_PERIODS or ("period" in long and repeats_sites(table)):
         return "history"
-    rest = [header for c, header in enumerate(table.columns) if len(periods) < 2 or c not in periods]
-    figures = PROJECT_COLUMNS.found_in(rest)
-    if figures & {*_BENEFITS} and "cost" in figures | rules and direction != "loss":
+    if figures & {*_BENEFITS} and "cost" in figures | rules and direction != "loss" and len(periods) < 2:
         return "projects"
-    if len(periods) > 1 or (direction == "loss" and "value" in LONG_COLUMNS.found_in(rest)):
+    if len(periods) > 1 or (direction == "loss" and "value" in long):
         return "history"
-    if register.is_register(table.columns):
-        return "register"
     failures = rules & {"failure rate", "mttf"} and rules & {"consequence", "lost load", "bus"}
-    return "failures" if failures else "history"
+    return "register" if register.is_register(table.columns) else "failures" if failures else "history"
 
 
-def read_failures(table: Table, kind: Kind) -> tuple[Sites, SiteTable]:
-    """Read a table whose figures are all facts: failure rates, or the work that a register proposes."""
-    notes: list[str] = []
-    site_table = make_site_table(table, site_rows(table, notes))
-    count, facts = len(names := tuple(site_table.rows)), site_table.facts()
-    return Sites(
-        names, "loss", np.zeros(count), no_covariance(count), notes=(*notes,), kind=kind, **facts
-    ), site_table
+def read_plain(
+    table: Table, kind: Kind, direction: Direction, covariances: Table | None
+) -> tuple[Sites, SiteTable]:
+    """Read a table that has a row for each site and no periods."""
+    notes, columns = list[str](), dict[str, int]()
+    if kind == "projects":
+        table, columns = _project_columns(table)
+    elif kind == "moments" and (column := table.find("mean")) is not None:
+        columns = {"mean": column}
+    elif kind == "moments":
+        raise InputError(table.source, "with a covariance, it needs the columns 'site' and 'mean'. Add them.")
+    site_table = make_site_table(table, site_rows(table, notes), columns.values())
+    names, facts = tuple(site_table.rows), site_table.facts()
+    mean = np.zeros(len(names))
+    if columns:
+        mean = cells.matrix(table, site_table.first_rows, [columns["mean"]], complete=True)[:, 0]
+    if kind == "projects":
+        facts["facts"] |= _benefits(site_table, columns, facts)
+        mean = facts["facts"].pop("mean")
+    covariance = _covariance(covariances, names, table.source) if covariances else no_covariance(len(names))
+    return Sites(names, direction, mean, covariance, kind=kind, notes=tuple(notes), **facts), site_table
 
 
-def read_projects(table: Table) -> tuple[Sites, SiteTable]:
+def _project_columns(table: Table) -> tuple[Table, dict[str, int]]:
+    """The table with its cost marked, and the columns of the benefit ("mean") and its low and high figures."""
     priced = "cost" in SITE_COLUMNS.found_in(table.columns)
     ruled = [c for c, h in enumerate(table.columns) if priced and PROJECT_COLUMNS.get(h) == "cost"]
-    found, notes = cells.known_columns(table, PROJECT_COLUMNS, ruled), list[str]()
-    if not priced:
-        table = with_chosen(table, {"cost": table.columns[found["cost"]]})
-    benefit = min(
-        (found[m] for m in _BENEFITS if m in found), key=lambda c: not isinstance(table.columns[c], Chosen)
-    )
-    columns = {"benefit": benefit} | {end: found[end] for end in ("low", "high") if end in found}
-    site_table = make_site_table(table, site_rows(table, notes), columns.values())
-    rows, header = site_table.first_rows, table.columns[benefit]
-    costs = cells.matrix(table, rows, [site_table.columns["cost"], benefit], complete=True)[:, 0]
-    for name, cost in zip(site_table.rows, costs, strict=True):
+    found = cells.known_columns(table, PROJECT_COLUMNS, ruled)
+    benefits = [found[meaning] for meaning in _BENEFITS if meaning in found]
+    benefit = max(benefits, key=lambda column: isinstance(table.columns[column], Chosen))
+    columns = {"mean": benefit} | {end: found[end] for end in ("low", "high") if end in found}
+    return table if priced else with_chosen(table, {"cost": table.columns[found["cost"]]}), columns
+
+
+def _benefits(site_table: SiteTable, columns: dict[str, int], facts: dict[str, object]) -> dict[str, Floats]:
+    """The figures of these columns in one unit, which is added to the `facts`."""
+    table, rows, figures = site_table.table, site_table.first_rows, dict[str, Floats]()
+    costs = cells.matrix(table, rows, [site_table.columns["cost"]], complete=True)[:, 0]
+    for name, row, cost in zip(site_table.rows, rows, costs, strict=True):
         if aliases.SUMMARY_WORD.search(name) and len(rows) > 2 and np.isclose(2 * cost, costs.sum(), 1e-3):
-            cure = "Name it 'Total', or remove it."
-            raise InputError(
-                table.place(site_table.rows[name][0]), f"'{name}' costs the sum of the others. {cure}"
-            )
-    unit, figures = units.shown(header, table.texts(benefit)), {}
-    for meaning, column in columns.items():
-        values, own = cells.matrix(table, rows, [column])[:, 0], table.columns[column]
-        own = own if aliases.unit_of(own) else header
+            raise InputError(table.place(row), f"'{name}' costs the sum of the others. Name it 'Total'.")
+    header = table.columns[columns["mean"]]
+    unit = facts["unit"] = cells.unit_shown(header, table.texts(columns["mean"]))
+    facts["is_net"] = unit != "yearly" and bool(re.search(r"\b(net|npv)\b(?! of)", aliases.wording(header)))
+    for end, column in columns.items():
+        values = cells.matrix(table, rows, [column])[:, 0]
+        own = table.columns[column] if aliases.unit_of(table.columns[column]) else header
         if "%" in own and "%" not in "".join(table.texts(column)) and (np.abs(values) > 1).any():
             values = values / 100  # Figures of 1 or less are the shares that a workbook stores.
-        figures[meaning] = values * (units.scale(own) if unit != "other" else 1)
-    mean = figures.pop("benefit")
-    for end, values in figures.items():
-        for at in np.flatnonzero((values - mean) * (1 if end == "low" else -1) > 1e-9 * np.abs(mean))[:1]:
-            side = "above" if end == "low" else "below"
+        figures[end] = values * (cells.scale(own) if unit != "other" else 1)
+        excess = (figures[end] - figures["mean"]) * (1 if end == "low" else -1)
+        for at in np.flatnonzero(excess > 1e-9 * np.abs(figures["mean"])):
             raise InputError(
-                table.place(rows[at], columns[end]), f"the {end} figure is {side} '{header}'. Correct it."
+                table.place(rows[at], column), f"this is on the wrong side of '{header}'. Correct it."
             )
-    (facts := site_table.facts())["facts"] |= {end: v for end, v in figures.items() if np.isfinite(v).any()}
-    is_net = unit != "yearly" and bool(re.search(r"\b(net|npv)\b(?! of)", aliases.wording(header)))
-    facts |= {"notes": tuple(notes), "kind": "projects", "unit": unit, "is_net": is_net}
-    return Sites(tuple(site_table.rows), "benefit", mean, no_covariance(len(rows)), **facts), site_table
+    return {end: values for end, values in figures.items() if np.isfinite(values).any()}
+
+
+def _covariance(table: Table, names: Sequence[str], listed_in: str) -> Covariance:
+    """The covariance in the order of `names`, matched by name along both axes."""
+    wanted = {key(name) for name in names}
+    # The names need not come first, and their own header may be anything.
+    candidates = (c for c, header in enumerate(table.columns) if key(header) not in wanted)
+    named = next((c for c in candidates if wanted & set(map(key, table.texts(c)))), 0)
+
+    def positions(labels: Sequence[str], axis: str, skipped: int | None = None) -> list[int]:
+        found: dict[str, int] = {}
+        for position, label in enumerate(labels):
+            extra = label[:1] in "#" or SITE_COLUMNS.get(label) == "notes" or SUMMARY_ROW.fullmatch(label)
+            if position == skipped or (key(label) not in wanted and extra):
+                continue
+            if key(label) not in wanted:
+                hint = suggestion(label, names)
+                raise InputError(table.source, f"{axis} '{label}' is not a site of {listed_in}. {hint}")
+            if found.setdefault(key(label), position) != position:
+                raise InputError(table.source, f"{axis} '{label}' is repeated. Give each site one {axis}.")
+        if missing := [name for name in names if key(name) not in found]:
+            raise InputError(table.source, f"no {axis} for {listing(missing)}. Give each site one {axis}.")
+        return [found[key(name)] for name in names]
+
+    columns = positions(table.columns, "column", named)
+    matrix = cells.matrix(table, positions(table.texts(named), "row"), columns, complete=True)
+    # The tolerances admit a matrix that was rounded for print, and nothing worse.
+    spread = np.sqrt(np.abs(matrix.diagonal()))
+    spread[spread == 0] = 1e-6 * (spread.max() or 1.0)
+    correlation = matrix / np.outer(spread, spread)
+    for i, j in np.argwhere(np.abs(correlation - correlation.T) > 1e-3):
+        cause = f"the covariance of '{names[i]}' and '{names[j]}' is {matrix[i, j]:g} one way"
+        raise InputError(table.source, f"{cause} and {matrix[j, i]:g} the other. It must be symmetric.")
+    eigenvalues = np.linalg.eigvalsh((correlation + correlation.T) / 2)
+    if eigenvalues[0] < -1e-4 * abs(eigenvalues[-1]):
+        cause = "it is not positive semidefinite: some mix of sites would have a negative variance."
+        raise InputError(table.source, f"{cause} Check its figures, or give a history in its place.")
+    repair = -eigenvalues[0] if eigenvalues[0] < -1e-12 * eigenvalues[-1] else 0.0
+    return Covariance.of_matrix((matrix + matrix.T) / 2 + np.diag(repair * spread**2))

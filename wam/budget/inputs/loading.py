@@ -15,7 +15,6 @@ from wam.budget.constraints.rules import CrewHours, Rule, Rules
 from wam.budget.inputs import cells, kinds, rule_tables
 from wam.budget.inputs.aliases import FACTS, SITE_COLUMNS, key
 from wam.budget.inputs.history import read_history
-from wam.budget.inputs.moments import read_moments
 from wam.budget.inputs.periods import in_order, in_years
 from wam.budget.inputs.rule_tables import Groups, StatedValues
 from wam.budget.inputs.sheets import Kind, Source, history_and_rules, read_rule_file
@@ -64,12 +63,9 @@ def read_inputs(
         elif kind == "years":
             rule_tables.read_years(sheet, totals, hours)
 
-    given = settings.values
-    years = list(totals.values)
+    given, years = settings.values, list(totals.values)
     for year in (year for year in years if not any(map(str.isdigit, year))):
-        raise InputError(
-            totals.places[year], f"'{year}' holds no number, so the years have no order. Write it as 2027."
-        )
+        raise InputError(totals.places[year], f"'{year}' holds no number to order it by. Write it as 2027.")
     rules = Rules(
         given.get("max sites"),
         given.get("min share", 0.0),
@@ -80,37 +76,32 @@ def read_inputs(
         places=tuple((n.replace(" ", "_"), at) for n, at in settings.places.items()),
     )
 
-    main, register, direction = kinds.with_chosen(main, columns), None, given.get("direction")
-    main = kinds.sites_as_rows(main)
+    main, register = kinds.sites_as_rows(kinds.with_chosen(main, columns)), None
+    direction = given.get("direction")
     layout = kinds.kind_of(main, direction) if covariance is None else "moments"
     if layout == "register":
         first = min((int(t) for t in in_years(years).values() if t > 1), default=date.today().year)
         horizon = max(math.ceil(given.get("horizon", _HORIZON)), len(years), 1)
         types = None if asset_types is None else read_table(asset_types)
         register = read_register(main, types, first, len(years) or 1, horizon)
-        main, notes = register.table, [*register.notes, *notes]
+        # The interventions name the rows now, even if a column of sites was chosen.
+        main = kinds.with_chosen(register.table, {"site": "site"})
+        notes = [*register.notes, *notes]
     elif asset_types is not None:
         raise SettingError("asset_types", f"these go with a register, and {main.source} is not one.")
-    if covariance is not None:
-        sites, site_table = read_moments(main, read_table(covariance), check_direction(direction))
-    elif layout == "history":
-        sites, site_table = read_history(main, check_direction(direction), keep_outliers)
+    implied = {"projects": "benefit", "failures": "loss", "register": "loss"}.get(layout)
+    direction = check_direction(direction or implied)
+    if implied not in (None, direction):
+        raise SettingError("direction", f"{main.source} is read as {layout}, so give {implied} or nothing.")
+    if layout == "history":
+        sites, site_table = read_history(main, direction, keep_outliers)
     else:
-        sites, site_table = (
-            kinds.read_projects(main) if layout == "projects" else kinds.read_failures(main, layout)
-        )
-    if direction and check_direction(direction) != sites.direction:
-        raise SettingError(
-            "direction", f"{main.source} is read as {layout}, so give {sites.direction} or nothing."
-        )
+        matrix = None if covariance is None else read_table(covariance)
+        sites, site_table = kinds.read_plain(main, layout, direction, matrix)
 
-    names = cells.SiteNames(sites.names, main.source)
-    site_tables = [
-        site_table,
-        *(_site_table(kind, t, names) for kind, t in tables if kind in ("sites", "prerequisites")),
-    ]
-    used = set[str]()
-    stated = list(register.rules if register else ())
+    names, used = cells.SiteNames(sites.names, main.source), set[str]()
+    further = (_site_table(kind, t, names) for kind, t in tables if kind in ("sites", "prerequisites"))
+    site_tables, stated = [site_table, *further], list(register.rules if register else ())
     stated += [rule for each in site_tables for rule in rule_tables.read_site_rules(each, names, rules)]
     for kind, sheet in tables:
         if kind == "limits":
@@ -136,20 +127,15 @@ def _without_folders(rules: Rules, sources: Sequence[Source]) -> Rules:
     def short(place: str) -> str:
         return next((names[path] + place[len(path) :] for path in names if place.startswith(path)), place)
 
-    return replace(
-        rules,
-        stated=tuple(replace(rule, where=short(rule.where)) for rule in rules.stated),
-        places=tuple((name, short(place)) for name, place in rules.places),
-    )
+    stated = tuple(replace(rule, where=short(rule.where)) for rule in rules.stated)
+    return replace(rules, stated=stated, places=tuple((name, short(place)) for name, place in rules.places))
 
 
 def _site_table(kind: Kind, table: Table, names: cells.SiteNames) -> SiteTable:
     """Read a further table of sites, matching its names to those of the history."""
-    rows = site_rows(table, [], repeats=kind == "prerequisites")
-    named = name_column(table)
-    site_table = make_site_table(
-        table, {names.one(site, table.place(own[0], named)): own for site, own in rows.items()}
-    )
+    rows, named = site_rows(table, [], repeats=kind == "prerequisites"), name_column(table)
+    rows = {names.one(site, table.place(own[0], named)): own for site, own in rows.items()}
+    site_table = make_site_table(table, rows)
     if facts := [table.columns[c] for m, c in site_table.columns.items() if m in ("channel", "bus", *FACTS)]:
         raise InputError(table.source, f"{listing(facts)} must stand beside the history. Move that there.")
     return site_table
@@ -187,21 +173,15 @@ def _crew_hours(
         for meaning, amount in _HOURS_PER.items():
             for cell in site_table.cells(site_table.columns.get(meaning), numeric=True):
                 per_money.state(cell.site, cell.value / amount, cell.place)
-    caps: list[tuple[str | None, float, str]] = [
-        (y, cap, yearly.places[y]) for y, cap in yearly.values.items()
-    ]
+    caps: list[tuple[str | None, float, str]] = [(y, h, yearly.places[y]) for y, h in yearly.values.items()]
     if "crew hours" in settings.values:
         caps.append((None, settings.values["crew hours"], settings.places["crew hours"]))
     needed = per_project.values or per_money.values
     if caps and not needed:
-        raise InputError(
-            caps[0][2],
-            "crew hours are capped, but no site needs any. Give the sites a column 'crew hours'"
-            " or 'crew hours per 1000'.",
-        )
+        cure = "Give the sites a column 'crew hours' or 'crew hours per 1000'."
+        raise InputError(caps[0][2], f"crew hours are capped, but no site needs any. {cure}")
     if needed and not caps:
-        notes.append(
-            "The sites' crew hours limit nothing, since no setting or year gives the hours available."
-        )
+        cause = "no setting or year gives the hours available"
+        notes.append(f"The sites' crew hours limit nothing, since {cause}.")
     by_money, by_project = (tuple(sorted(hours.values.items())) for hours in (per_money, per_project))
     return [CrewHours(cap, by_money, by_project, year, where=place) for year, cap, place in caps]

@@ -6,16 +6,15 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from wam.core.arrays import Floats
 from wam.core.late_imports import pd
 
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 MONTH = rf"(?<![a-z])({'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?(?![a-z])"
 YEAR = re.compile(r"(?:19|20)\d\d")
-_DAY = re.compile(
-    rf"\d{{1,4}}([-/.])(\d\d?|[a-z]{{3,9}})\1\d{{1,4}}|\d\d?\w*\.? {MONTH}\.?,? \d{{2,4}}"
-    rf"|{MONTH}\.? \d\d?[a-z]*,? \d{{4}}|\b(19|20)\d{{6}}(?!\d)",
-    re.I,
-)
+_NAMED_DAY = rf"\d\d?\w*\.? {MONTH}\.?,? \d{{2,4}}|{MONTH}\.? \d\d?[a-z]*,? \d{{4}}"
+_DAY = re.compile(rf"\d{{1,4}}([-/.])(\d\d?|[a-z]+)\1\d{{1,4}}|{_NAMED_DAY}|\b(19|20)\d{{6}}(?!\d)", re.I)
+_NUMBERED_MONTH = re.compile(r"\d\d(\d\d)[-/mM]?(\d\d?)\b|\b(\d\d?)[-/.]\d{4}")
 
 
 def in_years(labels: Iterable[str]) -> dict[str, float]:
@@ -25,11 +24,9 @@ def in_years(labels: Iterable[str]) -> dict[str, float]:
     if written := sorted(set(days.values()) - {""}):
         day_first = any(re.match(r"(1[3-9]|[23]\d)\D|\d\d?\.", day) for day in written)
         dates = pd.to_datetime(written, format="mixed", dayfirst=day_first, errors="coerce")
-        times = dict(zip(written, (dates.year + (dates.dayofyear - 0.5) / 366).tolist(), strict=True))
+        times = dict(zip(written, (dates.year + (dates.day_of_year - 0.5) / 366).tolist(), strict=True))
     # 2011-12 is a financial year, unless it stands among other months.
-    pairs = (
-        re.search(r"\d\d(\d\d)[-/m]?(\d\d?)\b|\b(\d\d?)[-/.]\d{4}", t, re.I) for t in days if not days[t]
-    )
+    pairs = (_NUMBERED_MONTH.search(label) for label, day in days.items() if not day)
     monthly = any(pair and (pair[3] or (int(pair[1]) + 1) % 100 != int(pair[2])) for pair in pairs)
     return {label: times[day] if day else _period(label.lower(), monthly) for label, day in days.items()}
 
@@ -51,12 +48,25 @@ def _period(label: str, monthly: bool) -> float:
 def in_order(labels: Sequence[str]) -> list[int]:
     """The labels' positions, the earliest first. Those that show no year go by their numbers."""
     times = in_years(labels)
-    keys = [
-        (np.nan_to_num(times[t]), [n.zfill(20) for n in re.findall(r"\d+", t)], t.casefold()) for t in labels
-    ]
+    keys = [(np.nan_to_num(times[t]), [*map(int, re.findall(r"\d+", t))], t.casefold()) for t in labels]
     return sorted(range(len(labels)), key=keys.__getitem__)
 
 
 def periods_a_year(labels: Iterable[str]) -> int:
     steps = np.diff(sorted(in_years(labels).values()))
     return next((n for n in (12, 4) if len(steps) and abs(n * np.median(steps) - 1) < 0.15), 1)
+
+
+def coverage(labels: Iterable[str], notes: list[str]) -> Floats:
+    """The part of each year that a log with these dates covers, or NaN for a year that it hardly does."""
+    dates = np.unique(list(in_years(labels).values()))
+    gaps, covered = np.diff(dates), np.ones(int(dates[-1]) - int(dates[0]) + 1)
+    for end, silence in ((0, dates[0] % 1), (-1, -dates[-1] % 1)):
+        # By chance, a log opens with a silence of five times its mean gap less than once in a hundred.
+        if len(gaps) and silence > max(1 / 12, min(5 * gaps.mean(), 2 * gaps.max())):
+            covered[end] -= silence - gaps.mean() / 2
+    kept = covered >= min(0.5, covered.max())
+    for at in np.flatnonzero(covered < 1):
+        done = "its sums are scaled to a whole year" if kept[at] else "that year is left out"
+        notes.append(f"The log covers only {covered[at]:.0%} of {int(dates[0]) + at}, so {done}.")
+    return np.where(kept, covered, np.nan)

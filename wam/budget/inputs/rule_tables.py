@@ -27,6 +27,7 @@ from wam.tables import Table
 Groups = Mapping[str, Mapping[str, list[str]]]
 """For each column such as "region", the sites of each of its values."""
 
+_UNPRICED = ("n/a", "N/A", "N/a", "na", "NA")  # No rule elsewhere, but as a cost it would allow any sum.
 _SIDES: dict[str, tuple[Literal["floor", "cap"], Literal["money", "share", "count"]]] = {
     "minimum": ("floor", "money"),
     "maximum": ("cap", "money"),
@@ -39,10 +40,7 @@ _SIDES: dict[str, tuple[Literal["floor", "cap"], Literal["money", "share", "coun
 
 @dataclass
 class StatedValues:
-    """Named values, each with its place in a file. A value may be stated twice only if the two agree.
-
-    A value that has no place was given as an argument.
-    """
+    """Named values, each with its place unless it was an argument. One that is stated twice must agree."""
 
     values: dict[str, Any] = field(default_factory=dict)
     places: dict[str, str] = field(default_factory=dict)
@@ -52,21 +50,14 @@ class StatedValues:
         if self.values.setdefault(name, value) != value:
             first, second = (f"{v:,.15g}" if isinstance(v, float) else v for v in (self.values[name], value))
             earlier = self.places.get(name) or Setting(name.replace(" ", "_"))
-            raise InputError(
-                place,
-                f"{name} is {second} here, but {first} in ",
-                earlier,
-                ". Make them agree, or state it once.",
-            )
+            cure = ". Make them agree, or state it once."
+            raise InputError(place, f"{name} is {second} here, but {first} in ", earlier, cure)
         if is_new:
             self.places[name] = place
 
 
 def read_settings(table: Table, settings: StatedValues) -> None:
-    """Read the settings.
-
-    Either names run down the first column with values beside them, or across the top with one row below.
-    """
+    """Read settings whose names run down the first column, or across the top of a single row."""
     if len(table) == 1 and all(map(aliases.SETTINGS.get, table.columns)):
         for column, name in enumerate(table.columns):
             _state(settings, name, table, 0, column)
@@ -122,27 +113,21 @@ def read_years(table: Table, totals: StatedValues, hours: StatedValues) -> None:
             place, text = table.place(row, column), table.texts(column)[row]
             if cells.is_empty(text):
                 raise InputError(place, f"{year} has no total. Give one, or remove the row.")
-            totals.state(
-                year, cells.money(cells.figure(table, row, column), text, table.columns[column], place), place
-            )
+            money = cells.money(cells.figure(table, row, column), text, table.columns[column], place)
+            totals.state(year, money, place)
         if (column := columns.get("crew hours")) is not None and not cells.is_empty(table.texts(column)[row]):
             hours.state(year, cells.figure(table, row, column), table.place(row, column))
 
 
 def read_limits(table: Table, groups: Groups, total: float | None, used: set[str]) -> Iterator[Rule]:
-    """Read floors and caps on groups.
-
-    A group is named under 'group', or under the header of its column, such as 'region'.
-    """
+    """Read floors and caps on groups, each named under 'group' or under its column's header, such as 'region'."""
     columns = cells.known_columns(table, aliases.LIMIT_COLUMNS)
     by_header = {c: by for c, header in enumerate(table.columns) if (by := group_column(header)) in groups}
     by_header = {c: by for c, by in by_header.items() if c not in columns.values()}
     if not by_header and "group" not in columns:
-        raise InputError(
-            table.source,
-            f"no column names the groups. Head one 'group', or as a column of the sites is"
-            f" headed ({listing(groups) or 'they have none, so add one such as region'}).",
-        )
+        known = listing(groups) or "they have none, so add one such as region"
+        cure = f"Head one 'group', or as a column of the sites is headed ({known})."
+        raise InputError(table.source, f"no column names the groups. {cure}")
     cells.refuse_other_columns(table, aliases.LIMIT_COLUMNS, list(by_header))
     texts = [table.texts(column) for column in range(len(table.columns))]
     for row in range(len(table)):
@@ -151,9 +136,9 @@ def read_limits(table: Table, groups: Groups, total: float | None, used: set[str
         asked += [(group_column(said.get("by", "")), said["group"])] if said.get("group") else []
         if not asked:
             raise InputError(table.place(row), "the limit names no group. Name one, or remove the row.")
-        members = set.intersection(
-            *(_members(groups, by, name, table.place(row), used) for by, name in asked)
-        )
+        found = [_members(groups, by, name, table.place(row), used) for by, name in asked]
+        members, name = tuple(sorted(set.intersection(*found))), ", ".join(tidy(name) for _, name in asked)
+        year = None if cells.is_empty(said.get("year", "")) or key(said["year"]) == "all" else said["year"]
         for meaning, (side, measure) in _SIDES.items():
             if cells.is_empty(text := said.get(meaning, "")):
                 continue
@@ -164,13 +149,7 @@ def read_limits(table: Table, groups: Groups, total: float | None, used: set[str
                 measure, amount = "share", cells.share(amount, text, header, place)
             elif measure == "money":
                 amount = cells.money(amount, text, header, place, total)
-            name = ", ".join(tidy(name) for _, name in asked)
-            year = (
-                None if cells.is_empty(said.get("year", "")) or key(said["year"]) == "all" else said["year"]
-            )
-            yield GroupLimit(
-                name, tuple(sorted(members)), side, amount, measure, year, where=table.place(row)
-            )
+            yield GroupLimit(name, members, side, amount, measure, year, where=table.place(row))
 
 
 def group_column(header: str) -> str:
@@ -193,21 +172,15 @@ def _members(groups: Groups, by: str, name: str, place: str, used: set[str]) -> 
 
 
 def read_alternatives(table: Table, names: SiteNames) -> Iterator[Rule]:
-    """Read sets of alternatives: either a row for each set, or the columns 'group' and 'site' with a row for
-    each member.
-    """
-    meanings = [
-        aliases.LIMIT_COLUMNS.get(h) or aliases.SITE_COLUMNS.get(h) or aliases.plain(h) for h in table.columns
-    ]
+    """Read sets of alternatives: a row for each set, or the columns 'group' and 'site' with a row for each member."""
+    meanings = [aliases.LIMIT_COLUMNS.get(header) or group_column(header) for header in table.columns]
     if any(header in names for header in table.columns):
         raise InputError(table.source, "the first row names sites. Put a header above it: site 1, site 2.")
     label = next((c for c, m in enumerate(meanings) if m in ("group", "set", "alternative group")), None)
-    listed = [
-        c for c, m in enumerate(meanings) if c != label and m != "notes" and table.columns[c][:1] != "#"
-    ]
+    listed = [c for c, h in enumerate(table.columns) if c != label and h[:1] != "#"]
+    listed = [column for column in listed if meanings[column] != "notes"]
     if not listed and label is not None:
-        listed.append(label)
-        label = None
+        listed, label = [label], None
     texts = [table.texts(column) for column in range(len(table.columns))]
     sets: dict[str | int, list[tuple[str, str]]] = defaultdict(list)
     for row in range(len(table)):
@@ -221,11 +194,8 @@ def read_alternatives(table: Table, names: SiteNames) -> Iterator[Rule]:
 def _alternatives(members: list[tuple[str, str]]) -> Alternatives:
     sites, place = tuple(sorted({site for site, _ in members})), members[0][1]
     if len(sites) < 2:
-        raise InputError(
-            place,
-            f"'{sites[0]}' is the only site among these alternatives. Check the spelling of their"
-            " group, or add the others.",
-        )
+        cure = "Check the spelling of their group, or add the others."
+        raise InputError(place, f"'{sites[0]}' is the only site among these alternatives. {cure}")
     return Alternatives(sites, where=place)
 
 
@@ -234,7 +204,7 @@ def read_site_rules(site_table: SiteTable, names: SiteNames, rules: Rules) -> It
     total = rules.money or None
 
     def column(meaning: str, numeric: bool = False, repeats: bool = False) -> Iterator[SiteCell]:
-        named = names if meaning in ("needs", "alternative to") else ()
+        named = names if meaning in ("needs", "alternative to") else _UNPRICED if meaning == "cost" else ()
         return site_table.cells(site_table.columns.get(meaning), numeric, repeats, named)
 
     def ticked(meaning: str) -> list[SiteCell]:
@@ -265,13 +235,6 @@ def read_site_rules(site_table: SiteTable, names: SiteNames, rules: Rules) -> It
             raise InputError(cell.place, f"'{cell.text}' is no year or date. Write it as 2028.")
         yield Deadline(cell.site, str(int(times[cell.text])), where=cell.place)
 
-    # Elsewhere "n/a" means that a rule does not apply, but an unpriced project would then get any sum.
-    for cell in site_table.cells(
-        site_table.columns.get("cost"), repeats=True, names=("n/a", "N/A", "na", "NA")
-    ):
-        if key(cell.text) in ("n/a", "na"):
-            cure = "Give the cost, or leave it blank if the site can take any sum."
-            raise InputError(cell.place, f"'{cell.text}' could mean that the cost is not known. {cure}")
     whole = {cell.site: cell for cell in ticked("all or nothing")}
     for cell in column("cost", True):
         divisible = "all or nothing" in site_table.columns and not whole.pop(cell.site, None)
@@ -279,11 +242,8 @@ def read_site_rules(site_table: SiteTable, names: SiteNames, rules: Rules) -> It
     for cell in whole.values():
         raise InputError(cell.place, f"'{cell.site}' is all or nothing, but has no 'cost'. Give it one.")
 
-    pairs = {
-        (cell.site, other): cell.place
-        for cell in column("needs", repeats=True)
-        for other in names.several(cell.text, cell.place)
-    }
+    needs = column("needs", repeats=True)
+    pairs = {(c.site, other): c.place for c in needs for other in names.several(c.text, c.place)}
     yield from (Prerequisite(site, other, where=place) for (site, other), place in pairs.items())
     sets: dict[object, list[tuple[str, str]]] = defaultdict(list)
     grouped = list(column("alternative group"))

@@ -1,7 +1,5 @@
 """Classifies the sheets of a workbook: which is the history, and which kind of rules each of the others holds."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -9,7 +7,7 @@ from typing import Literal, TypeAlias
 
 from wam.budget.assets.register import is_register
 from wam.budget.inputs import aliases
-from wam.budget.inputs.aliases import SHEETS, SITE_COLUMNS
+from wam.budget.inputs.aliases import SHEETS, SITE_COLUMNS, plain
 from wam.core.errors import InputError, listing
 from wam.core.files import PathLike, existing_file
 from wam.core.late_imports import pd
@@ -20,13 +18,12 @@ from wam.tables.workbook import sheet_heads
 Source: TypeAlias = "PathLike | pd.DataFrame"
 Kind = Literal["settings", "years", "limits", "alternatives", "prerequisites", "sites"]
 Head = list[list[str]]
+Tables = list[tuple[Kind, Table]]
 
 _BOUNDS = {"minimum", "maximum", "min share", "max share", "min sites", "max sites"}
 
 
-def history_and_rules(
-    source: Source, columns: Mapping[str, str], notes: list[str]
-) -> tuple[Table, list[tuple[Kind, Table]]]:
+def history_and_rules(source: Source, columns: Mapping[str, str], notes: list[str]) -> tuple[Table, Tables]:
     heads, meanings = _heads(source), {aliases.key(str(header)): m for m, header in columns.items()}
 
     def is_header(texts: Sequence[str]) -> bool:
@@ -36,18 +33,14 @@ def history_and_rules(
         return read_table(source, Layout(is_header=is_header)), []
     named = {title: SHEETS.get(title) for title in heads if not title.startswith(("#", "_"))}
     candidates = [title for title in named if named[title] == "History"]
-    candidates = candidates or [
-        title
-        for title in named
-        if named[title] != "Notes" and len(heads[title]) > 1 and any(map(is_header, heads[title]))
-    ]
-    candidates = candidates or [t for t in named if named[t] in (None, "Sites") and len(heads[t]) > 1]
+    filled = [title for title in named if named[title] != "Notes" and len(heads[title]) > 1]
+    candidates = candidates or [title for title in filled if any(map(is_header, heads[title]))]
+    candidates = candidates or [title for title in filled if named[title] in (None, "Sites")]
     if len(candidates) != 1:
         found = f"{listing(candidates)} could each be" if candidates else "no sheet seems to be"
         raise InputError(source, f"{found} the history. Name one sheet 'History'.")
     del heads[candidates[0]]
-    history = read_table(source, Layout(is_header=is_header), candidates[0])
-    return history, _rule_sheets(source, heads, notes)
+    return read_table(source, Layout(is_header=is_header), candidates[0]), _rule_sheets(source, heads, notes)
 
 
 def read_rule_file(source: Source, notes: list[str]) -> list[tuple[Kind, Table]]:
@@ -56,18 +49,13 @@ def read_rule_file(source: Source, notes: list[str]) -> list[tuple[Kind, Table]]
     if len(heads) < 2:
         return [_rule_table(source, next(iter(heads), None))]
     if not (tables := _rule_sheets(source, heads, notes)):
-        raise InputError(
-            source, f"no sheet holds rules. Name them as these are: {listing(SHEETS.meanings[1:-1])}."
-        )
+        raise InputError(source, f"no sheet holds rules. Name one of them {listing(SHEETS.meanings[1:-1])}.")
     return tables
 
 
 def _heads(source: Source) -> dict[str, Head]:
-    if (
-        isinstance(source, str | os.PathLike)
-        and (path := existing_file(source)).suffix.lower() in WORKBOOK_SUFFIXES
-    ):
-        return {title: head for title, head in sheet_heads(path).items() if head}
+    if isinstance(source, str | os.PathLike) and existing_file(source).suffix.lower() in WORKBOOK_SUFFIXES:
+        return {title: head for title, head in sheet_heads(existing_file(source)).items() if head}
     return {}
 
 
@@ -83,11 +71,8 @@ def _rule_sheets(source: Source, heads: dict[str, Head], notes: list[str]) -> li
             if not (only_header and not any(map(_kind, head[:-1]))):
                 tables.append(_rule_table(source, title))
         elif meaning is None and (SHEETS.nearest(title) not in (None, "Notes") or any(map(_kind, head))):
-            raise InputError(
-                source,
-                f"sheet '{title}' looks like rules, but is not named as rules are. {SHEETS.hint(title)}"
-                " To leave a sheet out, start its name with #.",
-            )
+            cure = f"{SHEETS.hint(title)} To leave a sheet out, start its name with #."
+            raise InputError(source, f"sheet '{title}' looks like rules, but is not named so. {cure}")
         else:
             notes.append(f"Left out the sheet '{title}'.")
     return tables
@@ -101,12 +86,9 @@ def _rule_table(source: Source, title: str | None) -> tuple[Kind, Table]:
     if kind is None and any(SITE_COLUMNS.get(header) == "site" for header in table.columns):
         kind = "sites"
     if kind is None:
-        raise InputError(
-            table.source,
-            f"the header ({listing(table.columns)}) is not one of rules. Use 'site' with columns"
-            " such as 'mandatory' or 'needs'; 'group' with 'minimum' or 'maximum'; 'year' with 'total'; or"
-            " 'setting' with 'value'.",
-        )
+        cause = f"the header ({listing(table.columns)}) is not one of rules. Use 'site' with a rule"
+        others = "'group' with 'minimum' or 'maximum'; 'year' with 'total'; or 'setting' with 'value'"
+        raise InputError(table.source, f"{cause} such as 'mandatory'; {others}.")
     return kind, table
 
 
@@ -114,7 +96,7 @@ def _heads_history(texts: Sequence[str]) -> bool:
     found, long = SITE_COLUMNS.found_in(texts), aliases.LONG_COLUMNS.found_in(texts)
     dated = sum(bool(aliases.DATE_PART.search(text)) for text in texts)
     priced = "cost" in found and aliases.PROJECT_COLUMNS.found_in(texts) - {"cost"}
-    figures = dated > 2 or "mean" in map(aliases.plain, texts) or long or found & {"failure rate", "mttf"}
+    figures = dated > 2 or "mean" in map(plain, texts) or long or found & {"failure rate", "mttf"}
     return bool(priced or is_register(texts) or ("site" in found and figures))
 
 
@@ -136,8 +118,6 @@ def _kind(texts: Sequence[str]) -> Kind | None:
         return "settings"
     if of_limits & _BOUNDS:
         return "limits"
-    numbered = all(
-        re.fullmatch(r"(site|project|option|alternative) ?\w", aliases.plain(t)) for t in filled[-2:]
-    )
-    grouped = "site" in of_sites and any(aliases.plain(text) in ("group", "set") for text in filled)
+    numbered = all(re.fullmatch(r"(site|project|option|alternative) ?\w", plain(t)) for t in filled[-2:])
+    grouped = "site" in of_sites and any(plain(text) in ("group", "set") for text in filled)
     return "alternatives" if numbered or grouped else None

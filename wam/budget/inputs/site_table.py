@@ -4,32 +4,30 @@ import math
 import re
 from collections.abc import Collection, Container, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from wam.budget.inputs import cells, units
-from wam.budget.inputs.aliases import (
-    FACTS,
-    LONG_COLUMNS,
-    SITE_COLUMNS,
-    SITE_RULES,
-    SUMMARY_ROW,
-    Chosen,
-    key,
-    plain,
-    tidy,
-)
+from wam.budget.inputs import aliases, cells
+from wam.budget.inputs.aliases import FACTS, SITE_COLUMNS, Chosen, key, plain, tidy
 from wam.core.errors import Advice, InputError, listing
 from wam.tables import Table
-from wam.tables.numbers import readings
 
+Rows = dict[str, list[int]]
 MOST_SITES = 20_000
-_NEVER_IGNORED = {*SITE_RULES, "channel", "bus", "failure rate", "repair time", "effectiveness"}
+_NEVER_IGNORED = {*aliases.SITE_RULES, "channel", "bus", "failure rate", "repair time", "effectiveness"}
+_HOURS = {"h|hrs?|hours?": 1.0, "d|days?": 24.0, "min|minutes?": 1 / 60, "weeks?": 168, "y|yrs?|years?": 8760}
+_UNITS = {
+    "failure rate": {rf"|.*({cells.YEARLY})|years?": 1.0},
+    "mttf": _HOURS,
+    "repair time": _HOURS | {"": 1.0},
+    "lost load": {"|mw|mva": 1.0, "kw|kva": 1e-3, "gw": 1e3},
+    "life": {"|y|yrs?|years?": 1.0, "months?": 1 / 12},
+}
+_UNIT_WORD = re.compile(r"\b((?:hr|hour|day|minute|week|month|yr|year|mile)s?|[kmg]w|[km]va|km)\b")
 
 
-@dataclass(frozen=True)
-class SiteCell:
+class SiteCell(NamedTuple):
     site: str
     text: str
     value: float
@@ -61,7 +59,7 @@ class SiteTable:
         """
         if column is None:
             return
-        table, texts = self.table, self.table.texts(column)
+        table, texts, header = self.table, self.table.texts(column), self.table.columns[column]
         filled = [
             (site, row)
             for site, rows in self.rows.items()
@@ -77,35 +75,20 @@ class SiteTable:
             meant = values[at] if values else key(texts[row])
             earlier, before = first.setdefault(site, (row, meant))
             if earlier == row or repeats:
-                yield SiteCell(
-                    site, texts[row], values[at] if values else math.nan, table.columns[column], place
-                )
+                yield SiteCell(site, texts[row], values[at] if values else math.nan, header, place)
             elif before != meant:
-                raise InputError(
-                    place,
-                    f"'{site}' has '{texts[row]}' here and '{texts[earlier]}' at"
-                    f" {table.line_word} {table.lines[earlier]}. Make them agree, or fill in only one.",
-                )
+                other = f"'{texts[earlier]}' at {table.line_word} {table.lines[earlier]}"
+                raise InputError(place, f"'{site}' has '{texts[row]}' here and {other}. Make them agree.")
 
     def facts(self) -> dict[str, Any]:
         """The sites' channels, buses and figures that are not rules, as keyword arguments for `Sites`."""
-        given: dict[str, dict[str, Any]] = {
-            m: {
-                c.site: fact(m, c) if m in FACTS else c.text
-                for c in self.cells(self.columns.get(m), m in FACTS)
-            }
-            for m in ("channel", "bus", *FACTS)
-        }
+        given = {m: {c.site: fact(m, c) for c in self.cells(self.columns.get(m), True)} for m in FACTS}
         rates = {site: 8760 / hours for site, hours in given.pop("mttf").items() if hours}
         given["failure rate"] = rates | given["failure rate"]
-        channels, buses = (tuple(given[m].get(site, "") for site in self.rows) for m in ("channel", "bus"))
-        facts = {m: np.array([given[m].get(s, np.nan) for s in self.rows]) for m in FACTS if given.get(m)}
-        return {
-            "channels": channels,
-            "buses": buses * any(buses),
-            "facts": facts,
-            "source": self.table.source,
-        }
+        facts = {m: np.array([given[m].get(s, np.nan) for s in self.rows]) for m in given if given[m]}
+        texts = ({c.site: c.text for c in self.cells(self.columns.get(m))} for m in ("channel", "bus"))
+        channels, buses = (tuple(own.get(site, "") for site in self.rows) for own in texts)
+        return {"source": self.table.source, "channels": channels, "buses": buses, "facts": facts}
 
 
 def fact(meaning: str, cell: SiteCell) -> float:
@@ -114,40 +97,32 @@ def fact(meaning: str, cell: SiteCell) -> float:
         raise InputError(cell.place, f"the {meaning} must be 0 or more, not {cell.text}.")
     if meaning == "effectiveness" or (meaning == "failure rate" and "%" in cell.header):
         return cells.share(cell.value, cell.text, cell.header, cell.place)
-    if meaning in units.FACTORS:
-        return cell.value * units.factor(meaning, cell.header, cell.place)
-    return cells.money(cell.value, cell.text, cell.header, cell.place)
-
-
-def has_chosen(table: Table) -> bool:
-    return any(isinstance(header, Chosen) for header in table.columns)
-
-
-def has_numbers(table: Table, column: int) -> bool:
-    return any(map(readings, set(table.texts(column))))
+    if meaning not in _UNITS:
+        return cells.money(cell.value, cell.text, cell.header, cell.place)
+    unit = aliases.unit_of(cell.header) or " ".join({*_UNIT_WORD.findall(aliases.wording(cell.header))})
+    for factor in (factor for pattern, factor in _UNITS[meaning].items() if re.fullmatch(pattern, unit)):
+        return cell.value * factor
+    usual = {"failure rate": "per year", "lost load": "MW", "life": "years"}.get(meaning, "hours")
+    raise InputError(cell.place, f"the unit of the {meaning} is not clear. Give it as '{meaning} ({usual})'.")
 
 
 def name_column(table: Table) -> int:
     """The column headed as the names, or else the first that holds anything and has no other meaning."""
-    meanings = [SITE_COLUMNS.get(header) or LONG_COLUMNS.get(header) for header in table.columns]
+    meanings = [SITE_COLUMNS.get(header) or aliases.LONG_COLUMNS.get(header) for header in table.columns]
     headed = [column for column, meaning in enumerate(meanings) if meaning == "site"]
     headed = [column for column in headed if isinstance(table.columns[column], Chosen)] or headed
     if headed:  # Several projects may share a substation.
         return max(headed, key=lambda c: (len(set(table.texts(c))), plain(table.columns[c]) == "site"))
     first = next((c for c, meaning in enumerate(meanings) if not meaning and any(table.texts(c))), None)
     if first is None or re.fullmatch(r"\d+|mean|time", table.columns[first], re.I):
-        raise InputError(
-            table.source, Advice("no column names the sites. Head one 'site', or give {columns}.")
-        )
+        raise InputError(table.source, Advice("no column names the sites. Name one 'site' in {columns}."))
     return first
 
 
-def site_rows(
-    table: Table, notes: list[str], repeats: bool = False, skipped: Container[int] = ()
-) -> dict[str, list[int]]:
+def site_rows(table: Table, notes: list[str], repeats: bool = False, skipped: Container[int] = ()) -> Rows:
     texts = table.texts(name_column(table))
     names = {text: tidy(text) for text in set(texts)}
-    summaries = {name for name in names.values() if SUMMARY_ROW.fullmatch(name)}
+    summaries = {name for name in names.values() if aliases.SUMMARY_ROW.fullmatch(name)}
     if (count := len({name.casefold() for name in names.values() if name not in summaries})) > MOST_SITES:
         raise InputError(table.source, f"{count:,} sites, and the limit is {MOST_SITES:,}. Split the table.")
     if summaries:
@@ -157,8 +132,7 @@ def site_rows(
         if name in summaries or row in skipped:
             continue
         if not name:
-            cure = "Name it, or call the row 'Total' if it is one."
-            raise InputError(table.place(row), f"the site has no name. {cure}")
+            raise InputError(table.place(row), "the site has no name. Name it, or call the row 'Total'.")
         (rows := seen.setdefault(name.casefold(), [])).append(row)
         if len(rows) > 1 and not repeats:
             repeat = f"site '{name}' is repeated (first at {table.place(rows[0])})"
@@ -169,17 +143,14 @@ def site_rows(
 
 
 def make_site_table(
-    table: Table,
-    rows: dict[str, list[int]],
-    taken: Collection[int] = (),
-    idle: Collection[int] = (),
-    log: bool = False,
+    table: Table, rows: Rows, taken: Collection[int] = (), idle: Collection[int] = (), log: bool = False
 ) -> SiteTable:
     """Classify the columns that are neither `taken` nor `idle`. Refuse one that looks like a misspelt rule.
 
-    In a log, or once columns are chosen, any other that differs among a site's rows is idle too.
+    In a log, or once columns are chosen, any other that differs among a site's rows is idle too. So is a
+    consequence or the like that is graded in words.
     """
-    lenient, named, idle = log or has_chosen(table), name_column(table), set(idle)
+    lenient, named, idle = log or cells.has_chosen(table), name_column(table), set(idle)
     free = [c for c, h in enumerate(table.columns) if c not in (named, *taken) and not h.startswith("#")]
     for column in free:
         meaning = SITE_COLUMNS.get(header := table.columns[column])
@@ -188,9 +159,7 @@ def make_site_table(
         if meaning and not isinstance(header, Chosen):
             texts = table.texts(column)
             varies = lenient and any(len({texts[row] for row in own} - {""}) > 1 for own in rows.values())
-            graded = meaning in FACTS.keys() - _NEVER_IGNORED and not has_numbers(
-                table, column
-            )  # As High or Low.
+            graded = meaning in FACTS.keys() - _NEVER_IGNORED and not cells.has_numbers(table, column)
             if varies or graded or (log and meaning in ("cost", "repair time")):
                 idle.add(column)
     columns = cells.known_columns(table, SITE_COLUMNS, {*taken, *idle})
