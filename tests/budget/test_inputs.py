@@ -455,3 +455,14 @@ def test_public_failure_rates_read_with_columns_alone(public_data):
         "repair time": 50,
         "lost load": 20,
     }
+
+
+def test_a_log_with_a_spreadsheets_dates_and_a_misspelt_site(read):
+    sites = read("site,date,amount\nSt A,44930,1\nSt A,45098.5,2\nSt. A,45600,4\n", options=LOSS).sites
+    assert (sites.periods, sites.history.tolist()) == (("2023", "2024"), [[3, 0], [0, 4]])
+    assert "'St. A' and 'St A' are read as two sites" in sites.notes[-1]
+
+
+def test_a_row_of_units_counts(read):
+    sites = read("site,failure rate,lost load\n,,kW\nA,0.1,500\n", options={}).sites
+    assert sites.facts["lost load"] == [0.5]

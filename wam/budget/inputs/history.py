@@ -11,7 +11,7 @@ import numpy as np
 from wam.budget.inputs import aliases, cells
 from wam.budget.inputs.aliases import DATE_PART, LONG_COLUMNS, SITE_COLUMNS, SUMMARY_WORD, key, plain, wording
 from wam.budget.inputs.periods import MONTH, YEAR, coverage, in_years
-from wam.budget.inputs.site_table import SiteTable, make_site_table, name_column, site_rows
+from wam.budget.inputs.site_table import Rows, SiteTable, make_site_table, name_column, site_rows
 from wam.budget.sites import FEWEST_PERIODS, Direction, Sites, Unit
 from wam.core.arrays import Floats, Ints
 from wam.core.errors import Advice, InputError, listing
@@ -174,6 +174,8 @@ def _long(table: Table, when: int, direction: Direction, notes: list[str]) -> _H
     rows = site_rows(table, notes, repeats=True, skipped=blanks)
     rows = {site: [row for row in own if labels[row] not in summaries] for site, own in rows.items()}
     kept = np.array([row for own in rows.values() for row in own], int)
+    if not len(kept):
+        raise InputError(table.source, "every row is a summary. Give rows with their own dates or years.")
     sites = np.repeat(np.arange(len(rows)), [len(own) for own in rows.values()])
     figures = cells.matrix(table, kept.tolist(), value)[:, 0] if value else np.ones(len(kept))
     periods, columns = _periods(table, when, kept, labels, log)
@@ -202,7 +204,7 @@ def _long(table: Table, when: int, direction: Direction, notes: list[str]) -> _H
             cause = f"'{names[row]}' in {labels[row]} is repeated (first at {table.place(first)})."
             raise InputError(table.place(row), f"{cause} Keep one or, to sum a log, give the direction loss.")
         history[sites, columns] = figures
-        _refuse_split_sites(table, rows, history)
+    _check_spellings(table, rows, history, notes if log else None)
     history *= cells.scale(header) if unit == "money" else 1
     site_table = make_site_table(table, rows, {when, *value}, log=log)
     return site_table, periods, history, unit, lambda site, at: table.place(origins[site, at], *value), log
@@ -214,9 +216,10 @@ def _is_log(names: list[str], labels: list[str], direction: Direction) -> bool:
     fullness = filled / (len(set(map(str.casefold, names))) * len(set(labels)))
     if filled < len(names):
         return fullness < 0.8 or filled < 0.95 * len(names)
-    steps = np.diff(sorted(time for time in in_years(labels).values() if time % 1 > 0))
-    # Losses by the day or week are summed too, since only months, quarters and years are periods.
-    return len(steps) > 0 and (fullness < 0.5 or (direction == "loss" and steps.min() < 0.07))
+    months = 12 * np.diff(sorted(time for time in in_years(labels).values() if time % 1 > 0))
+    # Losses by the day or week are summed too, since only whole months make periods.
+    uneven = (np.abs(months - months.round().clip(1)) > 0.12).any()
+    return bool(len(months) and (fullness < 0.5 or (uneven and (direction == "loss" or fullness == 0.5))))
 
 
 def _periods(table: Table, when: int, rows: Ints, labels: list[str], log: bool) -> tuple[list[str], Ints]:
@@ -235,13 +238,15 @@ def _periods(table: Table, when: int, rows: Ints, labels: list[str], log: bool) 
     return [str(year) for year in range(years.min(), years.max() + 1)], years - years.min()
 
 
-def _refuse_split_sites(table: Table, rows: dict[str, list[int]], history: Floats) -> None:
-    """Refuse a name that is spelt in two ways. It would pass for two sites, each missing the other's periods."""
+def _check_spellings(table: Table, rows: Rows, history: Floats, notes: list[str] | None) -> None:
+    """Refuse a name that is spelt in two ways, since it would pass for two sites. In a log, only note it."""
     alike: dict[tuple[str, ...], tuple[int, str]] = {}
     for at, name in enumerate(rows):
         parts = tuple(re.findall(r"\d+|[^\W\d_]", unicodedata.normalize("NFKD", name).casefold()))
         first, other = alike.setdefault(parts, (at, name))
-        if first != at and rows[name] and np.isnan(history[at] + history[first]).all():
+        if first != at and notes is not None:
+            notes.append(f"'{name}' and '{other}' are read as two sites. If they are one, spell them alike.")
+        elif first != at and rows[name] and np.isnan(history[at] + history[first]).all():
             cure = "Spell them alike or, if they are two, name them more differently."
             raise InputError(table.place(rows[name][0]), f"'{name}' and '{other}' look like one site. {cure}")
 

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from datetime import date, timedelta
 
 import numpy as np
 
@@ -14,6 +15,7 @@ MONTH = rf"(?<![a-z])({'|'.join(MONTHS)})(?:uary|ruary|ch|il|e|y|ust|t|tember|ob
 YEAR = re.compile(r"(?:19|20)\d\d")
 _NAMED_DAY = rf"\d\d?\w*\.? {MONTH}\.?,? \d{{2,4}}|{MONTH}\.? \d\d?[a-z]*,? \d{{4}}"
 _DAY = re.compile(rf"\d{{1,4}}([-/.])(\d\d?|[a-z]+)\1\d{{1,4}}|{_NAMED_DAY}|\b(19|20)\d{{6}}(?!\d)", re.I)
+_SERIAL = re.compile(r"[345]\d{4}(\.\d+)?")
 _NUMBERED_MONTH = re.compile(r"\d\d(\d\d)[-/mM]?(\d\d?)\b|\b(\d\d?)[-/.]\d{4}")
 
 
@@ -25,6 +27,9 @@ def in_years(labels: Iterable[str]) -> dict[str, float]:
         day_first = any(re.match(r"(1[3-9]|[23]\d)\D|\d\d?\.", day) for day in written)
         dates = pd.to_datetime(written, format="mixed", dayfirst=day_first, errors="coerce")
         times = dict(zip(written, (dates.year + (dates.day_of_year - 0.5) / 366).tolist(), strict=True))
+    for label in filter(_SERIAL.fullmatch, days):  # A spreadsheet's count of days.
+        days[label], when = label, date(1899, 12, 30) + timedelta(float(label))
+        times[label] = when.year + (when.timetuple().tm_yday - 0.5) / 366
     # 2011-12 is a financial year, unless it stands among other months.
     pairs = (_NUMBERED_MONTH.search(label) for label, day in days.items() if not day)
     monthly = any(pair and (pair[3] or (int(pair[1]) + 1) % 100 != int(pair[2])) for pair in pairs)

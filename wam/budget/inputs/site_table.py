@@ -60,6 +60,8 @@ class SiteTable:
         if column is None:
             return
         table, texts, header = self.table, self.table.texts(column), self.table.columns[column]
+        if table.units and table.units[column] and not aliases.unit_of(header):
+            header = f"{header} ({table.units[column]})"
         filled = [
             (site, row)
             for site, rows in self.rows.items()
@@ -113,18 +115,20 @@ def name_column(table: Table) -> int:
     headed = [column for column in headed if isinstance(table.columns[column], Chosen)] or headed
     if headed:  # Several projects may share a substation.
         return max(headed, key=lambda c: (len(set(table.texts(c))), plain(table.columns[c]) == "site"))
-    first = next((c for c, meaning in enumerate(meanings) if not meaning and any(table.texts(c))), None)
+    figures = [aliases.PROJECT_COLUMNS.get(header) not in (None, "cost") for header in table.columns]
+    first = next((c for c, m in enumerate(meanings) if not (m or figures[c]) and any(table.texts(c))), None)
     if first is None or re.fullmatch(r"\d+|mean|time", table.columns[first], re.I):
         raise InputError(table.source, Advice("no column names the sites. Name one 'site' in {columns}."))
     return first
 
 
 def site_rows(table: Table, notes: list[str], repeats: bool = False, skipped: Container[int] = ()) -> Rows:
-    texts = table.texts(name_column(table))
+    texts = table.texts(named := name_column(table))
     names = {text: tidy(text) for text in set(texts)}
     summaries = {name for name in names.values() if aliases.SUMMARY_ROW.fullmatch(name)}
     if (count := len({name.casefold() for name in names.values() if name not in summaries})) > MOST_SITES:
-        raise InputError(table.source, f"{count:,} sites, and the limit is {MOST_SITES:,}. Split the table.")
+        cause = f"'{table.columns[named]}' names {count:,} sites, and the limit is {MOST_SITES:,}. "
+        raise InputError(table.source, cause, Advice("Split the table, or name the site in {columns}."))
     if summaries:
         notes.append(f"Left out the summary rows: {listing(sorted(summaries))}.")
     seen: dict[str, list[int]] = {}
