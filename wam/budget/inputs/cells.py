@@ -52,7 +52,7 @@ def has_chosen(table: Table) -> bool:
 
 
 def has_numbers(table: Table, column: int) -> bool:
-    return any(map(readings, set(table.texts(column))))
+    return any(map(readings, set(table.texts(column, slice(50_000)))))
 
 
 def known_columns(table: Table, words: Vocabulary, skipped: Collection[int] = ()) -> dict[str, int]:

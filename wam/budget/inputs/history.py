@@ -216,6 +216,8 @@ def _is_log(names: list[str], labels: list[str], direction: Direction) -> bool:
     fullness = filled / (len(set(map(str.casefold, names))) * len(set(labels)))
     if filled < len(names):
         return fullness < 0.8 or filled < 0.95 * len(names)
+    if fullness < 0.01:  # Spares a large log the parsing of its dates.
+        return any(time % 1 > 0 for time in in_years(labels[:1000]).values())
     months = 12 * np.diff(sorted(time for time in in_years(labels).values() if time % 1 > 0))
     # Losses by the day or week are summed too, since only whole months make periods.
     uneven = (np.abs(months - months.round().clip(1)) > 0.12).any()

@@ -113,6 +113,8 @@ def name_column(table: Table) -> int:
     meanings = [SITE_COLUMNS.get(header) or aliases.LONG_COLUMNS.get(header) for header in table.columns]
     headed = [column for column, meaning in enumerate(meanings) if meaning == "site"]
     headed = [column for column in headed if isinstance(table.columns[column], Chosen)] or headed
+    if len(headed) == 1:
+        return headed[0]
     if headed:  # Several projects may share a substation.
         return max(headed, key=lambda c: (len(set(table.texts(c))), plain(table.columns[c]) == "site"))
     figures = [aliases.PROJECT_COLUMNS.get(header) not in (None, "cost") for header in table.columns]
