@@ -64,6 +64,7 @@ nav:
   - Planning budgets:
       - budget.md
       - assets.md
+      - benefit.md
       - risk.md
       - solvers.md
   - Automating:

@@ -7,8 +7,9 @@ from collections import Counter
 import numpy as np
 
 from wam.budget.constraints.rules import Rules
+from wam.budget.estimation.risk import RiskModel
 from wam.budget.objective import Objective
-from wam.budget.planner import Planner
+from wam.budget.planners.mean_variance import MeanVariancePlanner
 from wam.budget.sensitivity.explain import explain
 from wam.budget.sites import Sites
 from wam.budget.solvers.dispatch import Solver
@@ -20,11 +21,11 @@ def main() -> None:
     for count in map(int, sys.argv[1:] or (15, 200, 2_000, 20_000)):
         history = random_history(np.random.default_rng(count), count)
         sites = Sites.from_history([f"{site:05}" for site in range(count)], "benefit", history, list("abcde"))
-        planner = Planner(sites, rules, Solver())
+        planner = MeanVariancePlanner(sites, rules, Solver())
         plan = planner.solve(Objective(0.5))
         assert plan
         start = time.process_time()
-        found = explain(planner, plan)
+        found = explain(planner, plan, RiskModel(sites))
         costs = dict(Counter(reason.accuracy for reason in found.reasons))
         print(
             f"{count:6,} sites: {time.process_time() - start:.2f} s, {found.resamples} resamples, costs {costs}"

@@ -13,7 +13,7 @@ import numpy as np
 from wam.budget.constraints.rules import Rules
 from wam.budget.estimation.risk import RiskModel
 from wam.budget.objective import Objective
-from wam.budget.planner import Planner
+from wam.budget.planners.mean_variance import MeanVariancePlanner
 from wam.budget.sites import Sites
 from wam.budget.solvers.dispatch import Solver
 from wam.core.arrays import Bools, Floats
@@ -86,9 +86,9 @@ def trial(
         history[random.random(history.shape) < missing] = np.nan
         sites = Sites.from_history(names, "benefit", history, [f"{year:05}" for year in range(periods)])
         risks = RiskModel(sites)
-        planner = Planner(sites, Rules(max_sites), Solver())
+        planner = MeanVariancePlanner(sites, Rules(max_sites), Solver())
         for column, k in enumerate(ks):
-            shares = planner.shares(Objective(k), quick=False)
+            shares = planner.exposure(planner.amounts(planner.solve(Objective(k))))
             assert shares is not None
             risk, variance = risks.of(shares), sites.covariance.variance(shares)
             figures[:, row, column] = model.variance(shares), variance, risk.variance, risk.low, risk.high

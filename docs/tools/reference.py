@@ -21,6 +21,7 @@ OTHER_TYPES = (
     "wam.identify.refined.live.LivePredictor",
     "wam.monitor.snapshot.Snapshot",
     "wam.pmu.c37118.server.Server",
+    "wam.budget.results.outcome.Outcome",
     "wam.budget.Frontier",
     "wam.budget.results.explanation.Risk",
     "wam.budget.results.explanation.Explanation",

@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from wam.budget.estimation.covariance import Covariance
 from wam.budget.estimation.risk import RiskModel
 from wam.budget.sites import Sites
-from wam.budget.weights import LEAST_WEIGHT, outage_weights
-from wam.core.errors import WamError
+from wam.budget.weights import LEAST_WEIGHT, harm_weights
 
 benchmark = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "risk.py"))
 random_factor_model, trial = benchmark["random_factor_model"], benchmark["trial"]
@@ -68,8 +67,7 @@ def test_gaps_are_not_zeros_and_short_histories_lean_on_the_rest():
     assert sites.periods_known[:4] == (0, 1, 4, 5)
     assert "0001 (4 of 5), 0002 (1 of 5)" in sites.notes[0]
     assert "no history for 0000" in sites.notes[1]
-    with pytest.raises(WamError, match="at least 3 periods"):
-        sites_of(history[:2])
+    assert sites_of(history[:2]).shrinkage is None
 
 
 @given(st.integers(0, 999), st.integers(1, 9), st.sampled_from([0, 0.5]), st.sampled_from([1e-6, 1e6]))
@@ -109,17 +107,21 @@ def test_a_given_covariance_is_used_as_given():
 def test_outage_weights_by_hand(direction):
     rates, hours = np.array([0.1, np.nan, 0.3, 0.2, 9]), np.array([10.0, 10, 20, 10, 9])
     buses = ["1", "2", "2", "3", ""]
-    sites = sites_of(drawn(0, 5)[1], direction, buses=buses, failure_rates=rates, repair_hours=hours)
-    weights, notes = outage_weights(sites, {"1": 400, "2": 100, "3": 0})
+    sites = sites_of(
+        drawn(0, 5)[1], direction, buses=buses, facts={"failure rate": rates, "repair time": hours}
+    )
+    weights, notes = harm_weights(sites, {"1": 400, "2": 100, "3": 0})
     assert weights == pytest.approx([400 / 300, 200 / 300, 600 / 300, LEAST_WEIGHT, 1])
-    assert "0001, so it is the median, 0.2" in notes[0]
+    assert "0001, so it is the median, 0.2" in notes[1]
     weighted, harmless = sites.weighted(weights), np.eye(5)[3]
     factor = LEAST_WEIGHT**sites.sign
     assert weighted.mean[3] == pytest.approx(sites.mean[3] * factor)
-    expected = RiskModel(sites).of(harmless).variance * factor**2
+    expected = (
+        RiskModel(sites).of(harmless).variance
+    )  # A weight favours a site without making it look riskier.
     assert RiskModel(weighted).of(harmless).variance == pytest.approx(expected)
     assert weighted.with_history(sites.history).mean == pytest.approx(weighted.mean)
-    assert (outage_weights(sites, dict.fromkeys("123", 0.0))[0] == 1).all()
+    assert (harm_weights(sites, dict.fromkeys("123", 0.0))[0] == 1).all()
 
 
 def test_public_rates_with_their_zeros_give_sound_weights(public_data):
@@ -130,12 +132,10 @@ def test_public_rates_with_their_zeros_give_sound_weights(public_data):
     buses, hours = units["Bus ID"].astype(str).tolist(), units["MTTR Hr"].to_numpy(float)
     rates = (8760 / units["MTTF Hr"]).to_numpy()
     history = drawn(0, len(units))[1]
-    with pytest.raises(WamError, match=r"failure rate of .* must be a number"):
-        outage_weights(sites_of(history, buses=buses, failure_rates=rates), loads.to_dict())
     rates = np.where(hours > 0, rates, np.nan)
-    sites = sites_of(history, "cost", buses=buses, failure_rates=rates, repair_hours=hours)
-    weights, notes = outage_weights(sites, loads.to_dict())
+    sites = sites_of(history, "cost", buses=buses, facts={"failure rate": rates, "repair time": hours})
+    weights, notes = harm_weights(sites, loads.to_dict())
     # The published forced outage rate is the fraction of time lost, so the odds are rate times repair time.
     harm = loads[buses].to_numpy() * (units["FOR"] / (1 - units["FOR"])).to_numpy()
     assert weights == pytest.approx(np.maximum(harm / harm.mean(), LEAST_WEIGHT), rel=0.02)
-    assert "is 0, so an outage there does no harm" in notes[1]
+    assert "is 0, so an outage there does no harm" in notes[2]

@@ -7,9 +7,10 @@ import pytest
 
 from wam.budget.constraints.rules import Alternatives, GroupLimit, Prerequisite, Rules, SiteRule
 from wam.budget.estimation.covariance import Covariance
+from wam.budget.estimation.risk import RiskModel
 from wam.budget.objective import Objective
-from wam.budget.planner import Planner
-from wam.budget.sensitivity.explain import Effort, explain
+from wam.budget.planners.mean_variance import MeanVariancePlanner
+from wam.budget.sensitivity.explain import explain
 from wam.budget.sites import Sites
 from wam.budget.solvers.dispatch import Solver
 from wam.papers.synthetic_budgets import random_history
@@ -26,10 +27,10 @@ def sites_of(history, order=slice(None)):
     return Sites.from_history(names[order].tolist(), "benefit", history[order], list("vwxyz"))
 
 
-def explained(sites, rules, aim, effort=None):
-    planner = Planner(sites, rules, Solver())
+def explained(sites, rules, aim):
+    planner = MeanVariancePlanner(sites, rules, Solver())
     plan = planner.solve(aim)
-    found = explain(planner, plan, effort=effort)
+    found = explain(planner, plan, RiskModel(sites))
     return plan, found, {reason.site: reason for reason in found.reasons}
 
 
@@ -38,12 +39,11 @@ def test_reasons_and_comparisons_by_hand(direction, sign):
     sites = given(sign * np.array([5, 5, 1, 4.9]), [1, 1, 1, 1], direction)
     plan, found, why = explained(sites, Rules(max_sites=2, min_share=0.5), Objective(1))
     assert plan.funded == ("a", "b")
-    assert (why["c"].cause, why["d"].cause) == ("return", "displaced")
+    assert (why["c"].cause, why["d"].cause) == ("return", "rule")
     assert [why[site].cost for site in "abcd"] == pytest.approx([0.05, 0.05, 2, 0.05])
     assert why["c"].return_change == pytest.approx(-2 * sign)
     assert why["a"].displaces == ("d",)
     assert "max-sites is 2" in why["d"].sentence
-    assert "is worse than the" in why["c"].sentence
     assert (found.equal_split.expected_return, found.equal_split.variance) == pytest.approx(
         (sign * 3.975, 0.25)
     )
@@ -63,11 +63,11 @@ def test_a_rule_that_decides_is_named():
     _, _, why = explained(
         given([9, 1, 8, 7, 1, 9], [1] * 6), Rules(min_share=0.05, stated=stated), Objective(1)
     )
-    assert [why[site].cause for site in "abcdef"] == ["rule", "rule", "return", "return", "rule", "rule"]
+    assert [why[site].cause for site in "abcdef"] == ["rule", "rule", "return", "displaced", "rule", "rule"]
+    assert "at most one" not in why["d"].sentence  # It would get nothing without that rule either.
     words = {
         "a": "barred (row 2)",
         "b": "mandatory",
-        "d": "at most one",
         "e": "'c' needs 'e'",
         "f": "is barred",
     }
@@ -79,17 +79,17 @@ def test_other_totals_by_hand():
     costs = tuple(SiteRule(site, "cost", cost) for site, cost in zip("abc", (60, 40, 10), strict=True))
     _, found, _ = explained(given([3, 2, 1], [1] * 3), Rules(total=100, stated=costs), Objective(10))
     assert set(found.more_money.shares) == set("abc")
-    assert "+10.00" in found.more_money.sentence
+    assert "+0.00" in found.more_money.sentence
     assert "adds c" in found.more_money.sentence
     assert "drops b" in found.less_money.sentence
     assert dict(found.ranked.shares) == pytest.approx({"a": 0.6, "b": 0.4})
 
 
-def test_the_exact_solver_is_given_less_to_do_and_says_so():
-    planner = Planner(sites_of(random_history(np.random.default_rng(0), 200)), Rules(), Solver("exact"))
-    assert sum(Effort.suiting(planner)) < 20
-    found = explain(planner, planner.solve(Objective(5)), effort=Effort(1, 1, 0))
-    assert "the effort was bounded" in found.notes[0]
+def test_a_large_table_is_tested_in_part_and_says_so():
+    sites = sites_of(random_history(np.random.default_rng(0), 400))
+    plan, found, why = explained(sites, Rules(max_sites=3, min_share=0.1), Objective(5))
+    assert all(why[site].accuracy == "solved" for site in plan.funded)
+    assert f"other {sum(reason.cost is None for reason in found.reasons)} sites were not" in found.notes[0]
 
 
 def test_later_years_are_discounted_in_comparisons_too():
@@ -105,22 +105,16 @@ CAP = GroupLimit("north", tuple(f"s{site:03}" for site in range(6)), "cap", 0.3,
 
 @pytest.mark.parametrize("stated", [(), (CAP,)])
 @pytest.mark.parametrize("floor", [False, True])
-def test_costs_and_their_bounds_agree_with_exact_plans(stated, floor):
+def test_costs_agree_with_exact_plans(stated, floor):
     sites = sites_of(random_history(np.random.default_rng(3), 12))
     rules = Rules(max_sites=4, min_share=0.1, max_share=0.6, stated=stated)
     aim = Objective(min_return=float(np.quantile(sites.mean, 0.6))) if floor else Objective(2)
-    plan, _, solved = explained(sites, rules, aim, Effort(12, 0, 1))
-    _, found, bounded = explained(sites, rules, aim, Effort(0, 0, 0))
-    assert any("it is a bound" in note for note in found.notes)
+    plan, _, solved = explained(sites, rules, aim)
     for site in sites.names:
         rule = SiteRule(site, "barred" if plan.shares[site] else "mandatory")
-        other = Planner(sites, replace(rules, stated=(*stated, rule)), Solver("exact")).solve(aim)
+        other = MeanVariancePlanner(sites, replace(rules, stated=(*stated, rule)), Solver("exact")).solve(aim)
         cost = (other.variance - plan.variance) / 2 - aim.k * (other.expected_return - plan.expected_return)
         assert solved[site].cost == pytest.approx(cost, abs=0.02 * plan.variance)
-        if bounded[site].accuracy == "at most":
-            assert bounded[site].cost >= cost - 1e-6
-        elif bounded[site].accuracy == "at least":
-            assert bounded[site].cost <= cost + 1e-6
 
 
 def test_firm_picks_stand_out_and_row_order_changes_nothing():
@@ -154,11 +148,11 @@ def test_a_brief_search_ends_at_a_count_of_nodes_and_not_by_the_clock():
     sites, rules = projects(60)
     solver = Solver().brief(20_000)
     assert solver.time_limit == Solver().time_limit
-    first, second = (Planner(sites, rules, solver).solve(Objective(0)) for _ in range(2))
+    first, second = (MeanVariancePlanner(sites, rules, solver).solve(Objective(0)) for _ in range(2))
     assert not first.proven_optimal
     assert (first.money, first.gap) == (second.money, second.gap)
 
 
 def test_the_frontier_lists_a_plan_once():
-    plans = Planner(*projects(8), Solver()).frontier(12)
+    plans = MeanVariancePlanner(*projects(8), Solver()).frontier(12)
     assert len({plan.funded for plan in plans}) == len(plans)

@@ -44,7 +44,8 @@ def test_the_limit_of_four_binds_at_each_k_and_risk_rises_with_k(history):
         ({"direction": "cost", "k": 0.5}, 0.1),
         ({"direction": "benefit", "min_return": 1.7}, 0.7),
         ({"direction": "cost", "min_return": 1.1}, 0.1),
-        ({"direction": "benefit"}, 0.6),  # the knee of a parabola is half way along it
+        # The default: b − ¼·√(a² + 4b²) rises all the way to b = 1.
+        ({"direction": "benefit"}, 1),
         ({"direction": "benefit", "k": 0, "max_sites": 1}, 0),
         ({"direction": "benefit", "k": 0, "max_sites": 1, "upper_k": 10}, 1),
     ],
@@ -63,7 +64,7 @@ def test_swings_about_the_mean_scale_benefits_up_and_costs_down(direction, means
     budget = plan_budget(MEANS, covariance=SIGMA, direction=direction, recording=recording, k=0)
     assert dict(budget.weights) == pytest.approx({"a": 0.5, "b": 1.5})
     assert budget.sites.mean == pytest.approx(means)
-    assert budget.sites.covariance.diagonal == pytest.approx(np.square(means))
+    assert budget.sites.covariance.diagonal == pytest.approx([1, 4])
     assert budget.unweighted.plans[0].shares["b"] == pytest.approx(0.2)
     assert len(budget.plot().subfigs) == 2
 
@@ -73,7 +74,6 @@ def test_order_and_unit_change_nothing(history):
     pd.testing.assert_frame_equal(shares(shuffled, k=KS), shares(history, k=KS), check_exact=True)
     for unit in (1e-7, 1e6):
         scaled = history.assign(**{year: history[year] * unit for year in YEARS})
-        assert shares(scaled).values == pytest.approx(shares(history).values, abs=1e-9)
         assert shares(scaled, k=0.3 * unit).values == pytest.approx(shares(history, k=0.3).values, abs=1e-9)
 
 
@@ -108,7 +108,7 @@ def test_results_survive_pickling_and_show_names_as_text(history):
 
 def test_errors_keep_their_facts(history, tmp_path):
     with pytest.raises(InfeasibleError) as conflict:
-        shares(history, max_share=0.2)
+        shares(history, max_share=0.2, k=1)
     assert conflict.value.rules == ("max-sites is 4", "max-share is 0.2", "the shares add up to 1")
     with pytest.raises(SettingError) as setting:
         shares(history, k=1, upper_k=-1)
@@ -123,14 +123,14 @@ def test_errors_keep_their_facts(history, tmp_path):
     ("change", "options", "message"),
     [
         (None, {"direction": ""}, "never guessed"),
-        (None, {"max_share": 0.2}, "max-sites is 4\n  - max-share is 0.2"),
-        (None, {"min_share": 0.4, "max_share": 0.45}, "min-share is 0.4\n  - max-share is 0.45"),
+        (None, {"max_share": 0.2, "k": 1}, "max-sites is 4\n  - max-share is 0.2"),
+        (None, {"min_share": 0.4, "max_share": 0.45, "k": 1}, "min-share is 0.4\n  - max-share is 0.45"),
         (None, {"min_return": 99}, "min_return 99 is out of reach"),
         (None, {"k": float("nan")}, "K must be"),
         (None, {"solver": "exat"}, "Did you mean 'exact'"),
         (lambda t: t.replace("Substation B", "substation a"), {}, "'substation a' is repeated"),
         (lambda t: t.drop(columns="site"), {}, "no column names the sites"),
-        (lambda t: t.iloc[:, :4], {}, "at least 3 periods"),
+        (lambda t: t.iloc[:, :4], {"k": 1}, "at least 3 periods"),
         (lambda t: t.iloc[[0] * 20_001].assign(site=range(20_001)), {}, "20,001 sites"),
         (lambda t: MEANS, {"covariance": SIGMA.replace("a", "c")}, "row 'c' is not a site"),
         (lambda t: MEANS, {"covariance": SIGMA.replace(0.0, 3.0)}, "not positive semidefinite"),

@@ -13,10 +13,18 @@ import pytest
 from scipy.optimize import linprog
 
 from wam.budget.constraints.audit import broken_rules
-from wam.budget.constraints.rules import Alternatives, CrewHours, GroupLimit, Prerequisite, Rules, SiteRule
+from wam.budget.constraints.rules import (
+    Alternatives,
+    CrewHours,
+    Deadline,
+    GroupLimit,
+    Prerequisite,
+    Rules,
+    SiteRule,
+)
 from wam.budget.estimation.covariance import Covariance
 from wam.budget.objective import Objective
-from wam.budget.planner import Planner
+from wam.budget.planners.mean_variance import MeanVariancePlanner
 from wam.budget.sites import Sites
 from wam.budget.solvers.dispatch import Solver
 from wam.core.errors import WamError
@@ -136,25 +144,29 @@ def test_plans_under_random_rules_are_the_best_that_keep_them(seed):
     years = 2 if seed % 3 == 2 else 1
     sites = some_sites(4 if years > 1 else 6, seed, "cost" if seed % 4 == 0 else "benefit")
     rules, k = random_rules(random, sites.names, years, per_site_only=seed % 3 == 0), random.uniform(0, 2)
-    planner, least = Planner(sites, rules, Solver()), brute_force(sites, rules, k)
+    planner, least = MeanVariancePlanner(sites, rules, Solver()), brute_force(sites, rules, k)
     plan = planner.solve(Objective(k))
     if least is None:
         assert plan is None
         labels = planner.conflict()
         core = tuple(rule for rule in rules.stated if rule.label in labels)
         most = rules.max_sites if rules.label("max_sites") in labels else None
-        assert not Planner(sites, replace(rules, stated=core, max_sites=most), Solver()).holds
+        assert planner.with_rules(replace(rules, stated=core, max_sites=most)).conflict()
         for spared in core:
             rest = tuple(rule for rule in core if rule != spared)
-            assert Planner(sites, replace(rules, stated=rest, max_sites=most), Solver()).holds
+            assert planner.with_rules(replace(rules, stated=rest, max_sites=most)).solve(Objective(k))
         return
     energy = plan.variance / 2 - k * sites.sign * plan.expected_return
     assert energy == pytest.approx(least, abs=1e-5 + 100 / sum(rules.totals))
-    assert not broken_rules(rules, plan.money, plan.years)
+    assert not planner.breaches(plan)
+    assert all(len(own) == 1 for own in (plan.schedule or {}).values())
     assert (sum(plan.money.values()) + plan.unspent) * 100 == sum(rules.totals)
     assert bool(plan.unspent) == any("unspent" in note for note in plan.notes)
-    assert planner.by_machine or seed % 3
-    assert Planner(sites, replace(rules, stated=rules.stated[::-1]), Solver()).solve(Objective(k)) == plan
+    assert planner.is_quick or seed % 3
+    assert (
+        MeanVariancePlanner(sites, replace(rules, stated=rules.stated[::-1]), Solver()).solve(Objective(k))
+        == plan
+    )
     if seed < 12:
         for point in planner.frontier(4):
             assert point.min_return is None or sites.sign * (point.expected_return - point.min_return) > -1e-3
@@ -164,13 +176,13 @@ def test_plans_under_random_rules_are_the_best_that_keep_them(seed):
 def test_the_machine_agrees_with_scip_under_limits_for_each_site(seed):
     sites = some_sites(25, seed)
     rules = random_rules(np.random.default_rng(seed), sites.names, per_site_only=True)
-    planner = Planner(sites, rules, Solver())
-    min_risk, max_return = planner.ends()
+    planner = MeanVariancePlanner(sites, rules, Solver())
+    min_risk, max_return = planner.frontier(2)
     for aim in (
         Objective(0.3),
         Objective(min_return=(min_risk.expected_return + max_return.expected_return) / 2),
     ):
-        plan, best = planner.solve(aim), Planner(sites, rules, Solver("exact")).solve(aim)
+        plan, best = planner.solve(aim), MeanVariancePlanner(sites, rules, Solver("exact")).solve(aim)
         assert (plan.solver, best.gap) == ("two-layer", 0)
         assert plan.variance == pytest.approx(best.variance, rel=1e-4)
 
@@ -185,7 +197,7 @@ def test_ties_fall_the_same_way_in_any_order_of_rows_columns_and_rules(solver):
         periods = tuple(str(2020 + column) for column in columns)
         sites = Sites.from_history(names[rows].tolist(), "benefit", history[rows][:, columns], periods)
         rules = Rules(4, total=100.01, stated=tuple(SiteRule(name, "maximum", 40) for name in names[rows]))
-        plans.append(dict(Planner(sites, rules, Solver(solver)).solve(Objective(0.1)).money))
+        plans.append(dict(MeanVariancePlanner(sites, rules, Solver(solver)).solve(Objective(0.1)).money))
     assert all(plan == plans[0] for plan in plans)
 
 
@@ -200,6 +212,7 @@ def test_ties_fall_the_same_way_in_any_order_of_rows_columns_and_rules(solver):
         Alternatives(("A", "B")),
         Prerequisite("A", "B"),
         Prerequisite("A", "C"),
+        Deadline("B", "1"),
         GroupLimit("g", ("A", "C"), "floor", 60.01),
         GroupLimit("g", ("A",), "cap", 0.99, "share", "1"),
         GroupLimit("g", ("A", "B"), "floor", 2, "count", "2"),
@@ -208,21 +221,23 @@ def test_ties_fall_the_same_way_in_any_order_of_rows_columns_and_rules(solver):
 )
 def test_the_checker_sees_each_kind_of_rule_broken_by_a_hair(rule):
     rules = Rules(years=(("1", 60), ("2", 40)), stated=(rule,))
-    assert broken_rules(rules, {"A": Decimal(60), "B": Decimal(40)}, {"A": "1", "B": "2"}) == [rule.label]
+    assert broken_rules(rules, {"A": {"1": Decimal(60)}, "B": {"2": Decimal(40)}}) == [rule.label]
 
 
 def test_a_cent_too_much_in_millions_is_a_conflict_in_the_users_names():
     costs = [SiteRule("S000", "cost", 6e6), SiteRule("S001", "cost", 4e6 + 0.01, where="row 3")]
     needed = (*costs, SiteRule("S000", "mandatory"), Prerequisite("S000", "S001"))
     rules = Rules(5, total=1e7, stated=(*needed, SiteRule("S002", "barred")))
-    planner = Planner(some_sites(8), rules, Solver())
+    planner = MeanVariancePlanner(some_sites(8), rules, Solver())
     assert set(planner.conflict()) == {rule.label for rule in needed} | {"the total is 10,000,000.00"}
     with pytest.raises(WamError, match=r"'S001' costs 4,000,000.01, all or nothing \(row 3\)"):
         planner.best_return()
 
 
 def test_rules_that_allow_less_spend_the_most_and_say_so():
-    plan = Planner(some_sites(8), Rules(3, max_share=1 / 3, total=100), Solver()).solve(Objective(0.3))
+    plan = MeanVariancePlanner(some_sites(8), Rules(3, max_share=1 / 3, total=100), Solver()).solve(
+        Objective(0.3)
+    )
     assert plan.unspent == Decimal("0.01")
     assert "rules allow no more" in plan.notes[0]
 
@@ -230,12 +245,12 @@ def test_rules_that_allow_less_spend_the_most_and_say_so():
 def hard(solver):
     loads = np.random.default_rng(0).normal(size=(120, 130))
     sites = replace(some_sites(120), covariance=Covariance.of_matrix(loads @ loads.T))
-    return Planner(sites, Rules(12, 0.02), solver)
+    return MeanVariancePlanner(sites, Rules(12, 0.02), solver)
 
 
 def test_a_proof_is_given_on_request_and_a_time_limit_is_reported(capfd):
-    assert Planner(some_sites(15), Rules(3), Solver()).solve(Objective()).gap is None
-    assert Planner(some_sites(15), Rules(3), Solver(prove=True)).solve(Objective()).gap == 0
+    assert MeanVariancePlanner(some_sites(15), Rules(3), Solver()).solve(Objective()).gap is None
+    assert MeanVariancePlanner(some_sites(15), Rules(3), Solver(prove=True)).solve(Objective()).gap == 0
     plan = hard(Solver(prove=True, time_limit=0.3)).solve(Objective())
     assert not plan.proven_optimal
     assert plan.gap != 0

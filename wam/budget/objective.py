@@ -17,7 +17,7 @@ class Objective:
 
 @dataclass(frozen=True)
 class Objectives:
-    """The plans to make: one for each K and one for `min_return`. With neither, one at the frontier's knee."""
+    """The plans to make: one for each K and one for `min_return`. With neither, the most net benefit."""
 
     k: tuple[float, ...] = ()
     min_return: float | None = None

@@ -7,35 +7,39 @@ from wam.budget.problem import Goal, Problem, Solution
 from wam.core.arrays import Floats
 
 
-def in_cents(problem: Problem, goal: Goal, plan: Solution) -> Floats:
-    """Each site's money in cents.
+def largest_remainders(wanted: Floats, due: float, total: float, priority: Floats | None = None) -> Floats:
+    """Round one year's cents so that they keep their sum. Odd cents go to the highest `priority`."""
+    cents: Floats = np.floor(wanted)
+    odd = np.clip(np.round(wanted.sum()), due, total) - cents.sum()
+    takers = np.flatnonzero(cents < wanted)
+    order = np.argsort((cents - wanted if priority is None else -priority)[takers], kind="stable")
+    cents[takers[order][: max(int(odd), 0)]] += 1
+    return cents
 
-    Leftover cents go to the largest remainders or, under a floor, to the highest gains.
-    """
+
+def in_cents(problem: Problem, goal: Goal, plan: Solution) -> Floats:
+    """Each site's money in cents. Under a floor on the return, odd cents go to the highest gains."""
     constraints, slots = problem.constraints, plan.slots
     years, sites = np.divmod(slots, len(problem))
     least, most = constraints.least[sites], constraints.maximum[sites]
-    wanted = np.clip(np.round(plan.shares[sites] * constraints.whole, 4), least, most)
+    cents: Floats = np.clip(np.round(plan.shares[sites] * constraints.whole, 4), least, most)
     gain = problem.gain[sites] * constraints.discounts[years]
-    cents: Floats = np.floor(wanted)
-    priority = gain if goal.floor > -np.inf else wanted - cents
     for year, (due, total) in enumerate(zip(constraints.due, constraints.totals, strict=True)):
-        odd = np.clip(np.round(wanted[years == year].sum()), due, total) - cents[years == year].sum()
-        takers = np.flatnonzero((years == year) & (cents < wanted))
-        cents[takers[np.argsort(-priority[takers], kind="stable")][: max(int(odd), 0)]] += 1
+        own = years == year
+        cents[own] = largest_remainders(cents[own], due, total, gain[own] if goal.floor > -np.inf else None)
 
     matrix, caps = constraints.on(slots, [*constraints.rows, *constraints.spending])
     room = caps - matrix @ cents + 1e-14 * np.abs(caps) * (np.abs(matrix) % 1).any(axis=1)
     missing = float((goal.floor - 1e-11) * constraints.whole - gain @ cents)
     if (room < 0).any() or missing > 0:
         is_spend = (np.arange(len(caps)) >= len(constraints.rows)) & (caps < 0)
-        cents += _repair_cents(matrix, room, is_spend, least - cents, most - cents, gain, missing)
+        cents += repair_cents(matrix, room, is_spend, least - cents, most - cents, gain, missing)
     amounts = np.zeros(len(problem))
     amounts[sites] = cents
     return amounts
 
 
-def _repair_cents(
+def repair_cents(
     matrix: Floats,
     room: Floats,
     is_spend: NDArray[np.bool_],

@@ -17,7 +17,7 @@ from wam.core.errors import InputError, SettingError, listing
 
 Direction = Literal["benefit", "cost", "loss"]
 Kind = Literal["history", "moments", "projects", "failures", "register"]
-Unit = Literal["money", "yearly", "ratio", "percent", "other", ""]
+Unit = Literal["money", "yearly", "ratio", "percent", "hundredths", "other", ""]
 FIGURE_NAMES = {"benefit": "return", "cost": "cost", "loss": "loss"}
 """What a table's figures are called, by direction."""
 FEWEST_PERIODS = 3  # With two, Ledoit-Wolf does not shrink at all, and most plans seem free of risk.
@@ -63,7 +63,7 @@ class Sites:
     """The factor by which weighting has multiplied each site's mean."""
     kind: Kind = "moments"
     unit: Unit = ""
-    """What the headers or cells of the figures show. Money is never in thousands or millions."""
+    """What the headers or cells of the figures show. "hundredths" is a history whose header alone says %."""
     is_net: bool = False
     """Whether a project's cost is already taken off its benefit."""
     periods_a_year: int = 1

@@ -8,13 +8,15 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import AsJson, Dyr, Seed, forward
+from wam.cli.options import AsJson, Dyr, Seed, forward, option_name
 from wam.cli.reading import Reading, reads_recordings
+from wam.core.errors import SettingError
 from wam.core.files import check_output
 
 commands = typer.Typer()
 
 _WIDTH = 110
+_ASSUMPTIONS, _PAPER = "Assumptions", "The paper's mean-variance plans"
 
 
 def _figure(text: str) -> float:
@@ -27,8 +29,19 @@ def _figure(text: str) -> float:
     return values.get(".", values.get(",", 0.0))
 
 
-def _typed(metavar: str, text: str) -> Any:
-    return typer.Option(parser=_figure, metavar=metavar, help=text)
+def _typed(metavar: str, text: str, panel: str | None = None) -> Any:
+    return typer.Option(parser=_figure, metavar=metavar, help=text, rich_help_panel=panel)
+
+
+def _assumed(metavar: str, text: str) -> Any:
+    return _typed(metavar, text, _ASSUMPTIONS)
+
+
+def _chosen(pairs: list[str]) -> dict[str, str]:
+    for pair in pairs:
+        if "=" not in pair:
+            raise SettingError("columns", f"write it as MEANING=HEADER, such as site=edb, and not '{pair}'.")
+    return {meaning.strip(): header.strip() for meaning, header in (pair.split("=", 1) for pair in pairs)}
 
 
 @commands.command()
@@ -36,12 +49,16 @@ def _typed(metavar: str, text: str) -> Any:
 def budget(
     reading: Reading,
     table: Annotated[
-        Path, typer.Argument(help="The sites' history, as CSV or Excel, and perhaps their rules.")
+        Path,
+        typer.Argument(
+            help="Projects, an asset register, failure rates, a log or a history, as CSV or Excel."
+        ),
     ],
     direction: Annotated[
         str,
         typer.Option(
-            metavar="benefit|cost", help="Are higher figures better, or lower? Or state it in the rules."
+            metavar="benefit|loss|cost",
+            help="A history or log holds gains, what failures cost, or costs for each unit of money.",
         ),
     ] = "",
     total: Annotated[
@@ -51,8 +68,56 @@ def budget(
         list[Path] | None,
         typer.Option(metavar="FILE", help="A workbook or CSV of rules. It may be repeated."),
     ] = None,
-    discount_rate: Annotated[
-        float | None, _typed("X", "Discount each later year by this: 0.05 or 5%.")
+    columns: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--column", metavar="MEANING=HEADER", help="Such as site=edb or value=SAIDI. Repeatable."
+        ),
+    ] = None,
+    keep_outliers: Annotated[
+        bool, typer.Option("--keep-outliers", help="Accept a figure that is far larger than all the others.")
+    ] = False,
+    figures: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ratio|return|money|yearly",
+            help="A benefit is a ratio, a rate of return, or money once or each year.",
+            rich_help_panel=_ASSUMPTIONS,
+        ),
+    ] = None,
+    discount_rate: Annotated[float | None, _assumed("X", "For each later year. By default 3.5%.")] = None,
+    effectiveness: Annotated[
+        float | None, _assumed("X", "The part of a loss that work can remove. By default 50%.")
+    ] = None,
+    life: Annotated[
+        float | None, _assumed("YEARS", "How long a project's yearly benefit lasts. By default 20.")
+    ] = None,
+    horizon: Annotated[
+        float | None, _assumed("YEARS", "Sum a register's risk over this long. By default 30.")
+    ] = None,
+    tranche: Annotated[
+        float | None, _assumed("MONEY", "The yearly money at a site over which returns halve.")
+    ] = None,
+    loss_value: Annotated[
+        float | None, _assumed("MONEY", "What one unit of the figures, such as a minute, is worth.")
+    ] = None,
+    voll: Annotated[
+        float | None, _assumed("MONEY", "The value of lost load, for each MWh. By default 10,000.")
+    ] = None,
+    repair_time: Annotated[
+        float | None, _assumed("HOURS", "How long lost load stays off. By default 8.")
+    ] = None,
+    half_life: Annotated[float | None, _assumed("YEARS", "The age at which a figure counts half.")] = None,
+    risk_premium: Annotated[
+        float | None, _assumed("X", "The premium, in standard deviations. By default 0.25.")
+    ] = None,
+    asset_types: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="Your own lives and costs for a register's types.",
+            rich_help_panel=_ASSUMPTIONS,
+        ),
     ] = None,
     covariance: Annotated[
         Path | None, typer.Option(help="Use this covariance; TABLE then has the columns site and mean.")
@@ -63,18 +128,27 @@ def budget(
     case: Annotated[
         str | None,
         typer.Option(
-            "--case", metavar="CASE", help="Weight each site by an outage at its bus in this grid case."
+            "--case",
+            metavar="CASE",
+            help="Take each site's consequence from an outage at its bus in this case.",
         ),
     ] = None,
     dyr: Dyr = None,
     k: Annotated[
         list[float] | None,
-        typer.Option("-K", "-k", help="Tolerance for risk; 0 is the safest. Repeat it for several plans."),
+        typer.Option(
+            "-K",
+            "-k",
+            help="Tolerance for risk; 0 is the safest. Repeat it for several plans.",
+            rich_help_panel=_PAPER,
+        ),
     ] = None,
     min_return: Annotated[
-        float | None, _typed("R", "The safest plan with this return or more (this cost or less).")
+        float | None, _typed("R", "The safest plan with this return or more (this cost or less).", _PAPER)
     ] = None,
-    upper_k: Annotated[float | None, typer.Option(help="Choose the sites with this K, not with -K.")] = None,
+    upper_k: Annotated[
+        float | None, typer.Option(help="Choose the sites with this K, not with -K.", rich_help_panel=_PAPER)
+    ] = None,
     max_sites: Annotated[int | None, typer.Option(help="Fund at most this many sites.")] = None,
     min_share: Annotated[float | None, _typed("X", "A funded site gets at least this share.")] = None,
     max_share: Annotated[float | None, _typed("X", "No site gets more than this share.")] = None,
@@ -99,17 +173,24 @@ def budget(
         ),
     ] = None,
 ) -> None:
-    """Divide a budget among sites. With neither -K nor --min-return, the plan is the frontier's knee."""
+    """Plan the spending that buys the most reliability for the money."""
 
     from wam.budget.results.budget import SUFFIXES
 
     for output in outputs or ():
-        check_output(output, SUFFIXES, [table, covariance, recording, case, dyr, *(rules or ())])
+        check_output(output, SUFFIXES, [table, covariance, asset_types, recording, case, dyr, *(rules or ())])
     if recording is None:
         reading.refuse("there is no --recording")
     with progress_bars() as progress:
         read = recording and reading.recording(recording)
-        result = forward(wam.plan_budget, locals(), rules=rules or (), recording=read, solver=solver.lower())
+        result = forward(
+            wam.plan_budget,
+            locals(),
+            rules=rules or (),
+            recording=read,
+            columns=_chosen(columns or []),
+            solver=solver.lower(),
+        )
         if explain:
             result.explain(progress)
         for output in outputs or ():
@@ -119,9 +200,30 @@ def budget(
     if as_json:
         print_json(result.to_dict(explained=explain))
         return
-    _print_budget(result)
+    (_print_outcome if result.plans[0].outcome else _print_budget)(result)
     if explain:
         _print_reasons(result)
+
+
+def _print_outcome(result: "wam.Budget") -> None:
+    from wam.report import budget_outcomes as outcomes
+    from wam.report import budget_sheets as sheets
+
+    say(f"{sheets.estimates_sentence(result)} {sheets.direction_sentence(result)}")
+    say("\n" + textwrap.fill(outcomes.summary(result), _WIDTH))
+    for sheet in (outcomes.outcome_sheet(result), sheets.plan_sheet(result)):
+        table = sheet.to_table()
+        say()
+        print_table(table.header, table.rows, table.text_columns)
+    say("\nAssumed, since it was not given:" if result.assumptions else "")
+    for setting, _, sentence in result.assumptions:
+        line = f"{sentence} ({option_name(setting)})" if setting else sentence
+        say(
+            textwrap.fill(
+                line, _WIDTH, initial_indent="  ", subsequent_indent="      ", break_on_hyphens=False
+            )
+        )
+    say(f"\nFound by: {sheets.found_by(result.plans[0])}.")
 
 
 def _print_budget(result: "wam.Budget") -> None:
@@ -147,8 +249,10 @@ def _print_reasons(result: "wam.Budget") -> None:
 
     for at, (plan, explanation) in enumerate(zip(result.plans, result.explain(), strict=True)):
         lines = [
-            f"{site}{'' if picked is None else f' (picked {picked:.0%})'}: {why}"
-            for site, _, why, picked in reasons_sheet(result, at, brief=True).rows
+            f"{site}{'' if picked is None else f' (picked {picked:.0%})'}. {why}"
+            for site, _, why, picked in (
+                (*row, None)[:4] for row in reasons_sheet(result, at, brief=True).rows
+            )
         ]
         lines += [other.sentence for other in explanation.comparisons]
         say(f"\nReasons and comparisons for {plan.label}.\n")

@@ -44,7 +44,7 @@ LoadModel = Annotated[
 
 
 _SPELT_OTHERWISE = {
-    "faults": "--fault", "k": "-K", "kinds": "--channel-kind", "load_steps": "--load-step",
+    "columns": "--column", "faults": "--fault", "k": "-K", "kinds": "--channel-kind", "load_steps": "--load-step",
     "line_faults": "--line-fault", "reclosings": "--reclose", "vref_steps": "--vref-step",
     "outages": "--outage", "trips": "--trip", "units": "--channel-unit",
 }  # fmt: skip

@@ -47,6 +47,7 @@ def init(folder: Annotated[Path, typer.Argument(metavar="DIR")]) -> None:
     note(f"Edit them, then: wam run {paths[0]}")
     note(f"For many studies at once: wam sweep {paths[-2]}")
     note(f"For a budget in money: wam budget {paths[-1]} -o plan.xlsx")
+    note(f"From an asset register: wam budget {paths[-1].with_name('register.csv')} --total 1000000")
 
 
 @commands.command()

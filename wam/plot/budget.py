@@ -7,9 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, FigureBase, SubFigure
 from matplotlib.patches import Patch
+from matplotlib.ticker import EngFormatter, MaxNLocator
 
 from wam.budget import Budget, Frontier, Plan
 from wam.budget.sites import FIGURE_NAMES
+from wam.core.errors import WamError
 from wam.plot.style import BLUE, COLOURS, GREY, INK, MARKERS, WIDTH_INCHES, short_label, styled
 
 _MOST_BARS = 30
@@ -20,12 +22,16 @@ _WITH, _WITHOUT = "With weights", "Without weights"
 
 @styled
 def plot_budget(budget: Budget) -> Figure:
-    """Draw the plans' shares, with the efficient frontier below them."""
-    heights = [_shares_inches(budget), _FRONTIER_INCHES]
+    """Draw the plans' shares, below what they achieve or else above the efficient frontier."""
+    parts = [(_draw_shares, _shares_inches(budget)), (_draw_frontiers, _FRONTIER_INCHES)]
+    if budget.plans[0].outcome:
+        parts = [(_draw_outcomes, _FRONTIER_INCHES), parts[0]]
+    heights = [height for _, height in parts]
     figure = Figure(figsize=(WIDTH_INCHES, sum(heights)))
-    top, bottom = figure.subfigures(2, height_ratios=heights, squeeze=False).ravel()
-    _draw_shares(top, budget)
-    _draw_frontiers(bottom, budget)
+    for (draw, _), part in zip(
+        parts, figure.subfigures(2, height_ratios=heights, squeeze=False).flat, strict=True
+    ):
+        draw(part, budget)
     return figure
 
 
@@ -73,11 +79,11 @@ def _plan_panels(figure: FigureBase, budget: Budget, sites: Sequence[str], x_lab
     while len(panels) > len(budget.plans):
         panels.pop().remove()
     for axes, plan in zip(panels, budget.plans, strict=True):
-        axes.set(title=plan.label, xlabel=x_label, axisbelow=True, xmargin=0.2)
+        axes.set(title="" if plan.outcome else plan.label, xlabel=x_label, axisbelow=True, xmargin=0.2)
         axes.tick_params(labelbottom=True)
         axes.grid(axis="y", visible=False)
     panels[0].set_yticks(range(len(sites)), map(short_label, sites))
-    panels[0].set_ylim(len(sites) - 0.5, -0.5)
+    panels[0].set_ylim(max(len(sites), 1) - 0.5, -0.5)
     return panels
 
 
@@ -106,7 +112,67 @@ def _draw_shares(figure: SubFigure, budget: Budget) -> None:
     if budget.unweighted:
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=2)
     cut = f"; the largest {len(shown)} of {len(funded):,} funded sites" if len(shown) < len(funded) else ""
-    figure.suptitle(f"Shares of the budget (direction: {budget.direction}{cut})")
+    figure.suptitle(
+        f"Shares of the budget (direction: {'loss' if budget.is_of_losses else budget.direction}{cut})"
+    )
+
+
+def _draw_outcomes(figure: SubFigure, budget: Budget) -> None:
+    plan, curve = budget.plans[0], budget.benefit_curve
+    years, *others = figure.subplots(1, 1 + bool(curve), squeeze=False).ravel()
+    ways = [("The plan", plan.outcome), *((way.label, way.outcome) for way in budget.baselines)]
+    money = budget.currency or ("money" if budget.rules.totals else "for each unit of money")
+    for at, (label, outcome) in enumerate(ways):
+        assert outcome
+        look = {
+            "color": (BLUE, GREY, *COLOURS[1:])[at],
+            "marker": MARKERS[at],
+            "label": label,
+            "zorder": 3 - at / 9,
+        }
+        values = outcome.by_year
+        if len(values) > 1:
+            line = {"ls": ("-", "-", "--", ":")[at], "ms": 3 * (len(values) < 12)}
+            years.plot(budget.first_year + np.arange(len(values)), values, **look, **line)
+        else:
+            years.bar_label(
+                years.bar(label.replace(" ", "\n", 1), values[0], color=look["color"]), fmt=_short
+            )
+        for axes in others if at != 1 else ():
+            axes.plot(budget.rules.money, outcome.net_benefit, ls="", ms=7, mec=INK, **look)
+    if len(values) > 1:
+        years.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+        years.set_xlabel("Year")
+        years.legend()
+    title = "Risk in each year" if budget.is_of_losses else "Benefit gained so far"
+    years.set(
+        axisbelow=True,
+        title=title,
+        ylabel=f"{'Expected loss' if budget.is_of_losses else 'Present value'} ({money})",
+    )
+    years.set_ylim(bottom=min(0, years.get_ylim()[0]))
+    for axes in others:
+        totals = [total for total, _ in curve]
+        axes.plot(totals, [own.risk_removed for _, own in curve], color=GREY, marker=".", label="Benefit")
+        axes.plot(totals, [own.net_benefit for _, own in curve], color=BLUE, marker=".", label="Net benefit")
+        axes.set(
+            title="Benefit against budget", xlabel=f"Budget ({money})", ylabel=f"Present value ({money})"
+        )
+        axes.set_xlim(left=0)
+        axes.set_ylim(bottom=min(0, axes.get_ylim()[0]))
+        axes.xaxis.set_major_formatter(_short)
+        axes.legend()
+    for axes in (years, *others):
+        axes.yaxis.set_major_formatter(_short)
+
+
+def _short(value: float, _: object = None) -> str:
+    """A sum in three digits, such as 1.25M."""
+    return (
+        f"{value:.3g}"
+        if abs(value) < 1000
+        else EngFormatter(sep="")(float(f"{value:.3g}")).replace("G", "bn")
+    )
 
 
 def _draw_frontiers(figure: SubFigure, budget: Budget) -> None:
@@ -119,6 +185,8 @@ def _draw_frontiers(figure: SubFigure, budget: Budget) -> None:
 
 
 def _draw_frontier(axes: Axes, frontier: Frontier, plans: Sequence[Plan], title: str) -> None:
+    if not frontier.plans:
+        raise WamError("There is no frontier, since these are not figures for each unit of money that vary.")
     returns = frontier.expected_return
     axes.plot(frontier.variance, returns, color=GREY, marker=".", ms=3, label="Frontier, as estimated")
     if frontier.risks[0].allows_for_error:

@@ -8,6 +8,7 @@ from wam import __version__
 from wam.budget import Budget
 from wam.budget.sites import FIGURE_NAMES
 from wam.core.errors import listing
+from wam.report import budget_outcomes as outcomes
 from wam.report import budget_sheets as sheets
 from wam.report.page import Block, Chart, Page, ReportTable, Section
 from wam.report.workbook import Sheet
@@ -20,7 +21,7 @@ _OPEN_ROWS = 20
 
 def budget_page(budget: Budget) -> Page:
     reasons: list[Block] = [*_plan_tables(budget, partial(sheets.reasons_sheet, brief=True))]
-    if budget.sites.history is not None:
+    if budget.explain()[0].resamples:
         caption = "How often each site is picked when the history is resampled."
         reasons.insert(0, Chart("firmness", caption, budget.plot_pick_frequency))
     sections = [
@@ -30,6 +31,14 @@ def budget_page(budget: Budget) -> Page:
         Section("Rules checked", _plan_tables(budget, sheets.checks_sheet)),
         Section("Settings", [sheets.settings_sheet(budget).to_table()]),
     ]
+    if budget.plans[0].outcome:
+        sections.insert(-1, Section("Variance", [sheets.risk_sheet(budget).to_table()]))
+        comparisons = Section("Other totals", [c.sentence for c in budget.explain()[0].comparisons[2:]])
+        sections[1:2] = [comparisons] * bool(comparisons.blocks)
+    if budget.assets:
+        sections.insert(
+            1, Section("Assets", [replace(outcomes.assets_sheet(budget).to_table(), folded=True)])
+        )
     return Page(
         "Maintenance budget", f"{sheets.direction_sentence(budget)} Made by wam {__version__}.", sections
     )
@@ -54,6 +63,15 @@ def _plan_tables(budget: Budget, sheet: Callable[[Budget, int], Sheet]) -> list[
 
 
 def _plan_blocks(budget: Budget) -> list[Block]:
+    if budget.plans[0].outcome:
+        plan = sheets.plan_sheet(budget).to_table()
+        return [
+            outcomes.outcome_sheet(budget).to_table(),
+            Chart("budget", "What the plan and other totals achieve, and where its money goes.", budget.plot),
+            replace(plan, folded=len(plan.rows) > 2 * _OPEN_ROWS),
+            *[outcomes.assumptions_sheet(budget).to_table()] * bool(budget.assumptions),
+            *budget.notes,
+        ]
     gain = "− K·return" if budget.direction == "benefit" else "+ K·cost"
     blocks: list[Block] = [
         f"{sheets.estimates_sentence(budget)} A plan for some K minimises ½·variance {gain}, so a higher K"
@@ -70,6 +88,8 @@ def _plan_blocks(budget: Budget) -> list[Block]:
 
 def _findings(budget: Budget, synthetic: bool) -> list[str]:
     plans = budget.plans
+    if plans[0].outcome:
+        return ["The history is synthetic. " * synthetic + outcomes.summary(budget)]
     order = sorted(range(len(plans)), key=lambda at: plans[at].variance)
     data = "On the synthetic maintenance history, the" if synthetic else "The"
     text = f"{data} {'safest ' if len(plans) > 1 else ''}plan {_summary(budget, order[0])}"
@@ -102,7 +122,7 @@ def _cautions(budget: Budget) -> list[str]:
     found = []
     for plan, explanation in zip(budget.plans, budget.explain(), strict=True):
         lead = f"{plan.label}: " if len(budget.plans) > 1 else ""
-        if plan.money is not None and plan.unspent:
+        if plan.money is not None and plan.unspent and not plan.outcome:
             spent = f"{sum(plan.money.values()):,.2f} {budget.currency}".strip()
             found.append(
                 f"{lead}It spends {spent} on {len(plan.funded)} sites, and leaves {plan.unspent:,.2f}."

@@ -1,14 +1,21 @@
 """A budget's tables, for the workbook, the page and the terminal alike."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
 from wam import __version__
-from wam.budget import Budget
+from wam.budget import Budget, Plan
 from wam.budget.results.explanation import Risk
+from wam.report.budget_outcomes import (
+    assets_sheet,
+    assumptions_sheet,
+    curve_sheet,
+    outcome_sheet,
+    years_sheet,
+)
 from wam.report.workbook import Column, Sheet, Value
 
 _RISK = (Column("Risk (variance)", "figure"), Column("Risk, low", "figure"), Column("Risk, high", "figure"))
@@ -16,15 +23,17 @@ _PLAIN_VARIANCE = Column("Variance as estimated", "figure")
 
 
 def workbook_sheets(budget: Budget) -> list[Sheet]:
-    sheets = [
-        plan_sheet(budget),
-        _stacked(budget, [reasons_sheet(budget, at) for at in range(len(budget.plans))]),
-        risk_sheet(budget),
-        firmness_sheet(budget),
-        _stacked(budget, [comparisons_sheet(budget, at) for at in range(len(budget.plans))]),
-        frontier_sheet(budget),
-        _stacked(budget, [checks_sheet(budget, at) for at in range(len(budget.plans))]),
-    ]
+    def stacked(sheet: Callable[[Budget, int], Sheet]) -> Sheet:
+        return _stacked(budget, [sheet(budget, at) for at in range(len(budget.plans))])
+
+    sheets = [plan_sheet(budget), stacked(reasons_sheet)]
+    if budget.plans[0].outcome:
+        sheets = [outcome_sheet(budget), *sheets, assumptions_sheet(budget), years_sheet(budget)]
+    sheets += [curve_sheet(budget)] if budget.benefit_curve else []
+    sheets += [assets_sheet(budget)] if budget.assets else []
+    sheets += [stacked(comparisons_sheet), stacked(checks_sheet), risk_sheet(budget)]
+    sheets += [firmness_sheet(budget)] if budget.sites.kind in ("history", "moments") else []
+    sheets += [frontier_sheet(budget)] if budget.frontier.plans else []
     if budget.unweighted:
         sheets.append(replace(plan_sheet(budget.unweighted), title="Plan without weights"))
     return [*sheets, settings_sheet(budget)]
@@ -44,7 +53,8 @@ def _stacked(budget: Budget, sheets: Sequence[Sheet]) -> Sheet:
 
 
 def _expected(budget: Budget) -> Column:
-    return Column("Expected return" if budget.direction == "benefit" else "Expected cost", "figure")
+    is_cost = budget.direction == "cost" and not budget.is_of_losses
+    return Column("Expected cost" if is_cost else "Expected return", "figure")
 
 
 def _money(budget: Budget, header: str = "Money") -> Column:
@@ -56,14 +66,20 @@ def _risk(risk: Risk | None) -> tuple[Value, ...]:
 
 
 def direction_sentence(budget: Budget) -> str:
-    return f"Direction: {budget.direction} ({'higher' if budget.sites.sign > 0 else 'lower'} figures are better)."
+    if budget.is_of_losses:
+        return "Direction: loss (money goes where it avoids the most loss)."
+    if budget.direction == "cost":
+        return "Direction: cost (lower figures are better, and draw the money; for losses give the direction loss)."
+    return "Direction: benefit (higher figures are better)."
 
 
 def plan_sheet(budget: Budget) -> Sheet:
-    """The funded sites, the best funded first, with totals."""
+    """The funded sites, the earliest and best funded first, with totals."""
     plans, rules = budget.plans, budget.rules
     years = [year for year, _ in rules.years]
     funded = sorted({s for p in plans for s in p.funded}, key=lambda s: (-sum(p.shares[s] for p in plans), s))
+    if len(plans) == 1 and (starts := plans[0].years):
+        funded.sort(key=lambda site: years.index(starts[site]))
     totals = [Decimal(cents).scaleb(-2) for cents in rules.totals]
     labels = [*funded, "Total", *(["Unspent", "Budget"] if any(plan.unspent for plan in plans) else [])]
     columns: dict[Column, Sequence[Value]] = {Column("Site"): labels}
@@ -77,7 +93,8 @@ def plan_sheet(budget: Budget) -> Sheet:
                 (None, sum(totals, Decimal())),
             ]
             for year, total in parts:
-                own = [money[s] if year in (None, (plan.years or {}).get(s)) else Decimal() for s in funded]
+                schedule = plan.schedule or {}
+                own = [schedule.get(s, {}).get(year, Decimal()) if year else money[s] for s in funded]
                 spent = sum(own, Decimal())
                 header = year or ("All years" if years else "Money")
                 amounts = [*(m or None for m in own), spent, total - spent, total]
@@ -86,28 +103,35 @@ def plan_sheet(budget: Budget) -> Sheet:
         shares = [*(plan.shares[site] or None for site in funded), used, max(0.0, 1 - used), 1.0]
         columns[Column(f"{lead}Share" if totals or not lead else plan.label, "share")] = shares[: len(labels)]
     rows = list(zip(*columns.values(), strict=True))
-    which = f"The plan for {plans[0].label}." if len(plans) == 1 else f"{len(plans)} plans."
+    which = (
+        f"The plan for {'the ' * bool(plans[0].outcome)}{plans[0].label}."
+        if len(plans) == 1
+        else f"{len(plans)} plans."
+    )
     caption = f"{which} {direction_sentence(budget)} Sites that get nothing are left out."
     return Sheet("Plan", caption, list(columns), rows[: len(funded)], rows[len(funded) :])
 
 
+def found_by(plan: Plan) -> str:
+    proof = ", proved best" if plan.proven_optimal else "" if plan.gap is None else f", gap {plan.gap:.3%}"
+    return plan.solver + proof
+
+
 def risk_sheet(budget: Budget) -> Sheet:
     columns = [Column("Plan"), _expected(budget), *_RISK, _PLAIN_VARIANCE, Column("Sites funded", "count")]
-    most = budget.rules.max_sites
+    most, in_money = budget.rules.max_sites, bool(budget.rules.totals)
+    columns += [_money(budget, "Net benefit")] * in_money
     columns += [Column(f"Limit of {most} binds", "plain")] * bool(most) + [Column("Found by", "plain")]
     rows: list[Sequence[Value]] = []
     for plan, risk in zip(budget.plans, budget.risks, strict=True):
         binds = ["yes" if plan.site_limit_binds else "no"] * bool(most)
-        proof = (
-            ", proved best" if plan.proven_optimal else "" if plan.gap is None else f", gap {plan.gap:.2%}"
-        )
         figures = (plan.expected_return, *_risk(risk), plan.variance, len(plan.funded))
-        rows.append((plan.label, *figures, *binds, plan.solver + proof))
+        rows.append((plan.label, *figures, *[plan.net_benefit] * in_money, *binds, found_by(plan)))
     caption = "The figures are per unit of money. " + (
         "The risk allows for the errors of estimates from a short history; low to high is a 90% range. The"
-        " variance as estimated is what the solver minimised, and may flatter the plan."
+        " variance as estimated is what the solver worked with, and may flatter the plan."
         if budget.risks[0].allows_for_error
-        else "The covariance was given, so the risk makes no allowance for errors in it."
+        else "The risk is the plan's own variance, with no allowance for errors in the estimates."
     )
     return Sheet("Risk", caption, columns, rows)
 
@@ -127,9 +151,8 @@ def reasons_sheet(budget: Budget, at: int, brief: bool = False) -> Sheet:
     columns += [Column("Cost of forcing", "figure"), Column("That cost is")]
     rows = [(r.site, "yes" if r.funded else "no", r.sentence, r.picked, r.cost, r.accuracy) for r in reasons]
     caption = "Why each site is in or out, and what forcing it the other way would cost."
-    if brief:
-        return Sheet("Reasons", caption, columns[:4], [row[:4] for row in rows])
-    return Sheet("Reasons", f"{caption} That cost is what it adds to the quantity minimised.", columns, rows)
+    kept = [i for i in range(4 if brief else 6) if i != 3 or explanation.resamples]
+    return Sheet("Reasons", caption, [columns[i] for i in kept], [[row[i] for i in kept] for row in rows])
 
 
 def firmness_sheet(budget: Budget) -> Sheet:
@@ -140,7 +163,9 @@ def firmness_sheet(budget: Budget) -> Sheet:
     columns[Column("Plain average", "figure")] = [
         None if math.isnan(a) else a for a in sites.average.tolist()
     ]
-    columns[Column("Mean planned with", "figure")] = sites.mean.tolist()
+    columns[Column("Shrunk mean" if budget.plans[0].outcome else "Mean planned with", "figure")] = (
+        sites.mean.tolist()
+    )
     columns[Column("Standard deviation", "figure")] = (sites.covariance.diagonal**0.5).tolist()
     for plan, explanation in zip(budget.plans, explanations, strict=True):
         lead = f"{plan.label}: " if len(budget.plans) > 1 else ""
@@ -224,6 +249,14 @@ def _settings(budget: Budget) -> Iterator[tuple[str, str]]:
 
 def estimates_sentence(budget: Budget) -> str:
     sites = budget.sites
+    if budget.assets:
+        return f"{len(budget.assets['Asset']):,} assets, with {len(sites.names):,} ways to replace or refurbish them."
+    if sites.kind in ("projects", "failures"):
+        return (
+            f"{len(sites.names):,} {'projects' if sites.kind == 'projects' else 'sites with failure rates'}."
+        )
+    if sites.periods and budget.plans[0].outcome:
+        return f"{len(sites.names):,} sites, with a history from {sites.periods[0]} to {sites.periods[-1]}."
     if sites.shrinkage is None:
         return f"{len(sites.names):,} sites, with the means and covariance as given."
     return (

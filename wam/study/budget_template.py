@@ -37,18 +37,18 @@ _GUIDE = (
     ("This workbook", "Every name and figure here is synthetic. Put in your own, and delete what you do not need."),
     ("To plan", "wam budget budget.xlsx -o plan.xlsx -o plan.html"),
     ("History", "A row for each site or project, and a column for each of three or more years. A figure is the"
-     " benefit, or the cost, for each unit of money spent. Leave an unknown year blank: it is never read as zero."),
+     " benefit for each unit of money, so 1 breaks even. Leave an unknown year blank: it is never read as zero."),
     ("Mandatory, Barred", "Write yes or x. Give a mandatory site a minimum too. A barred site gets nothing."),
     ("Minimum, Maximum", "A site gets nothing, or a sum between these. Either may be blank."),
     ("Project cost", "The project is all or nothing: it gets exactly this, or no money."),
     ("Crew hours", "The hours that a funded project takes, or the hours for each 1000 spent on it. Years gives the"
      " hours available."),
     ("Region, Class", "Labels that the sheet Limits can name. You may add other such columns."),
-    ("Bus, Failure rate, Repair time", "Used only with --case, which weights each site by what an outage at its bus"
-     " would do. These buses are those of --case kundur."),
-    ("Settings", "The direction is benefit if higher figures are better, and cost if lower ones are. It is never"
-     " guessed. For a single year, delete the sheet Years and add the settings Total and Crew hours."),
-    ("Years", "Each year's money and crew hours. A project falls in one year, and later returns are discounted."),
+    ("Bus, Failure rate, Repair time", "A site that fails more often, or for longer, is given more weight. With --case,"
+     " so is one whose outage does more harm. These buses are those of --case kundur."),
+    ("Settings", "The direction is benefit if higher figures are better, or loss if they are what failures cost."
+     " It is never guessed. For a single year, delete the sheet Years and add the settings Total and Crew hours."),
+    ("Years", "Each year's money and crew hours. A project falls in one year, and other maintenance recurs."),
     ("Limits", "Floors and caps on a region or class, in money, share or number of sites. With no year, a limit"
      " covers all years together."),
     ("Alternatives", "At most one site of each group is funded."),

@@ -100,10 +100,22 @@ class PredictorSection(StrictSection):
 
 class BudgetSection(StrictSection):
     table: str
-    direction: Annotated[Literal["benefit", "cost"], _AnyCase] | None = None
+    direction: Annotated[Literal["benefit", "loss", "cost"], _AnyCase] | None = None
     total: float | None = None
     rules: Annotated[list[str], _OneOrMore] = []
+    columns: dict[str, str] | None = None
+    keep_outliers: bool = False
+    figures: Annotated[str, _AnyCase] | None = None
     discount_rate: float | None = None
+    effectiveness: float | None = None
+    life: float | None = None
+    horizon: int | None = None
+    tranche: float | None = None
+    loss_value: float | None = None
+    voll: float | None = None
+    repair_time: float | None = None
+    half_life: float | None = None
+    risk_premium: float | None = None
     k: Annotated[list[float], _OneOrMore] = []
     min_return: float | None = None
     upper_k: float | None = None

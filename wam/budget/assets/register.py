@@ -17,7 +17,7 @@ from wam.core.errors import Advice, InputError, listing
 from wam.core.resources import bundled
 from wam.tables import Table, read_table
 
-_COLUMNS = Vocabulary({
+REGISTER_COLUMNS = Vocabulary({
     "id": "asset/equipment id/no/ref/tag", "voltage": "kv, rated/nominal/primary/ voltage /kv/level",
     "type": "asset/equipment/plant type/category, asset register category", "age": "asset/ age /years",
     "class": "asset/equipment class, category", "condition": "asset/observed/ condition /grade/rating/score",
@@ -35,7 +35,7 @@ _CONDITIONS = Vocabulary({
 _BANDS = Vocabulary({f"HI{band}": str(band) for band in range(1, 6)})
 _DEFAULTS = {"life from 1980": 0, "C": 1.087, "direct cost": np.inf, "refurbishment gain": 2.5}
 _FIGURES = ("life", "K", "failure cost", "replacement cost", "refurbishment cost", *_DEFAULTS)
-_TYPE_COLUMNS = Vocabulary(dict.fromkeys(("type", "other names", "per", "notes", *_FIGURES), ""))
+_TYPE_HEADERS = Vocabulary(dict.fromkeys(("type", "other names", "per", "notes", *_FIGURES), ""))
 _RANGES = {  # A figure outside these is a slip, or on another scale. The year 1900 stands for an unknown one.
     "age": (0, 125), "health score": (cnaim.NEW, cnaim.WORST), "location factor": (0.1, 5), "duty factor": (0.1, 5),
     "life": (1, 200), "life from 1980": (1, 200), "K": (0, 1), "C": (0, 5), "replacement cost": (0.01, 1e13),
@@ -94,7 +94,7 @@ class _Columns(NamedTuple):
 
 
 def is_register(headers: Sequence[str]) -> bool:
-    found = _COLUMNS.found_in(headers)
+    found = REGISTER_COLUMNS.found_in(headers)
     return bool(found & {"type", "class"} and found & {"age", "installed", "health score", "health index"})
 
 
@@ -102,7 +102,7 @@ def read_register(
     table: Table, asset_types: Table | None, first_year: int, plan_years: int, horizon: int
 ) -> Register:
     """Read the assets in the order of their names. Ages and health are those of `first_year`."""
-    found, notes = cells.known_columns(table, _COLUMNS), list[str]()
+    found, notes = cells.known_columns(table, REGISTER_COLUMNS), list[str]()
     found["type"] = found["type"] if "type" in found else found.pop("class")
     found["id"] = found["id"] if "id" in found else name_column(table)
     rows = site_rows(replace(table, columns=("site",), cells=[table.cells[found["id"]]]), notes)
@@ -188,9 +188,9 @@ def _read_types(own: Table | None) -> list[Any]:
     """The bundled types, with the user's filled cells over them and the user's new types after them."""
     types: dict[str, dict[str, Any]] = {}
     for table in (read_table(bundled("data", "asset_types.csv")), *([own] if own else [])):
-        cells.refuse_other_columns(table, _TYPE_COLUMNS)
-        read = _Columns(table, {"type": 0} | cells.known_columns(table, _TYPE_COLUMNS))
-        given = {m: read.numbers(m) if m in _FIGURES else read.texts(m) for m in _TYPE_COLUMNS.meanings}
+        cells.refuse_other_columns(table, _TYPE_HEADERS)
+        read = _Columns(table, {"type": 0} | cells.known_columns(table, _TYPE_HEADERS))
+        given = {m: read.numbers(m) if m in _FIGURES else read.texts(m) for m in _TYPE_HEADERS.meanings}
         for row, name in enumerate(read.texts("type")):
             kind = types.setdefault(key(name).replace(" ", ""), {"per": "", "other names": "", **_DEFAULTS})
             kind |= {m: column[row] for m, column in given.items() if str(column[row]) not in ("", "nan")}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from wam.budget.constraints.rules import (
     Alternatives,
     CrewHours,
+    Deadline,
     GroupLimit,
     Prerequisite,
     Rule,
@@ -34,37 +35,41 @@ class RuleCheck(NamedTuple):
     """The plan is at the limit, to within a cent."""
 
 
-def check_rules(
-    rules: Rules, amounts: Mapping[str, Decimal], years: Mapping[str, str] | None = None
-) -> list[RuleCheck]:
-    """Check the sites' amounts against each rule. The amounts are money or, if the rules have no total, shares."""
-    return list(_Audit(rules, amounts, years or {}).checks())
+Schedule = Mapping[str, Mapping[str, Decimal]]
+"""The money (or share) of each funded site in each of its years. With no years, the one year is ""."""
 
 
-def broken_rules(
-    rules: Rules, amounts: Mapping[str, Decimal], years: Mapping[str, str] | None = None
-) -> list[str]:
-    return [check.label for check in check_rules(rules, amounts, years) if not check.holds]
+def check_rules(rules: Rules, schedule: Schedule) -> list[RuleCheck]:
+    return list(_Audit(rules, schedule).checks())
+
+
+def broken_rules(rules: Rules, schedule: Schedule) -> list[str]:
+    return [check.label for check in check_rules(rules, schedule) if not check.holds]
 
 
 class _Audit:
-    def __init__(self, rules: Rules, amounts: Mapping[str, Decimal], years: Mapping[str, str]) -> None:
-        self.rules, self.years = rules, years
-        self.funded = {site: amount for site, amount in amounts.items() if amount}
+    def __init__(self, rules: Rules, schedule: Schedule) -> None:
+        self.rules, self.schedule = rules, schedule
+        self.funded = {site: sum(own.values(), _NONE) for site, own in schedule.items() if any(own.values())}
         self.totals: dict[str | None, Decimal] = {year: _money(total) for year, total in rules.years}
+        # A site is counted, and takes its fixed hours, in its first year.
+        self.years = {
+            site: next((year for year in self.totals if schedule[site].get(year or "")), None)
+            for site in self.funded
+        }
         self.whole = sum(self.totals.values(), _NONE) or _money(rules.total or 1)
         self.in_money = bool(rules.years) or rules.total is not None
         self.slack = _NONE if self.in_money else Decimal("1e-8")
 
     def checks(self) -> Iterator[RuleCheck]:
         rules, amounts = self.rules, self.funded.values()
-        if odd := sum(amount < 0 or bool(self.in_money and amount % _CENT) for amount in amounts):
+        parts = [part for own in self.schedule.values() for part in own.values()]
+        if odd := sum(part < 0 or bool(self.in_money and part % _CENT) for part in parts):
             yield _counted("no amount is negative, and money is in whole cents", odd, 0)
-        if rules.years and (lost := sum(self.years.get(site) not in self.totals for site in self.funded)):
-            yield _counted("each funded site has one of the years", lost, 0)
+        if rules.years and (lost := sum(bool(own.keys() - self.totals) for own in self.schedule.values())):
+            yield _counted("all money falls in one of the years", lost, 0)
             return
-        total = self.bounded(rules.label("total"), self.spent(self.funded, None), self.whole)
-        yield total if self.in_money else total._replace(holds=total.binds)
+        yield self.bounded(rules.label("total"), self.spent(self.funded, None), self.whole)
         for year, limit in self.totals.items():
             yield self.bounded(f"the total of {year} is {limit:,}", self.spent(self.funded, year), limit)
         if rules.max_sites is not None:
@@ -86,7 +91,8 @@ class _Audit:
         return {site for site in sites if site in self.funded and year in (None, self.years.get(site))}
 
     def spent(self, sites: Iterable[str], year: str | None) -> Decimal:
-        return sum((self.funded[site] for site in self.within(sites, year)), _NONE)
+        funded = self.within(sites, None)
+        return sum((self.schedule[s].get(year, _NONE) if year else self.funded[s] for s in funded), _NONE)
 
     def check(self, rule: Rule) -> RuleCheck:
         label = rule.label
@@ -97,8 +103,14 @@ class _Audit:
                 return _counted(label, int(site in self.funded), 0)
             case SiteRule(site=site, kind=kind):
                 got, limit = self.funded.get(site, _NONE), _money(rule.money)
-                holds = {"minimum": got >= limit, "maximum": got <= limit, "cost": got == limit}[kind]
+                at_once = limit in self.schedule.get(site, {}).values()
+                holds = {"minimum": got >= limit, "maximum": got <= limit, "cost": got == limit and at_once}[
+                    kind
+                ]
                 return RuleCheck(label, float(limit), float(got), holds or not got, got == limit)
+            case Deadline(site=site):
+                late = rule.missed_in([year for year, _ in self.rules.years])
+                return _counted(label, sum(bool(self.spent([site], year)) for year in late), 0)
             case Alternatives(sites=sites):
                 return _counted(label, len(self.within(sites, None)), 1)
             case Prerequisite(site=site, needs=needs):

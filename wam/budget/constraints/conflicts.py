@@ -2,31 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
 from wam.budget.constraints.matrices import Constraints
-from wam.budget.constraints.rules import GroupLimit, Rule, Rules, SiteRule
+from wam.budget.constraints.rules import GroupLimit, Item, Rules, SiteRule
 from wam.budget.estimation.covariance import Covariance
 from wam.budget.problem import Problem
 from wam.budget.solvers.dispatch import Solver
 
-_Item = Rule | Literal["max_sites", "min_share", "max_share"]
-_UNSET = Rules()
-
 
 def irreducible_conflict(rules: Rules, names: Sequence[str], solver: Solver) -> tuple[str, ...]:
     """The labels of rules that cannot all hold, though they can once any one of them is left out."""
-    limits: tuple[_Item, ...] = ("max_sites", "min_share", "max_share")
-    items = [name for name in limits if getattr(rules, str(name)) != getattr(_UNSET, str(name))]
-    items += sorted(rules.stated, key=lambda rule: (rule.text, rule.named, rule.where))
     riskless = Covariance(np.zeros((len(names), 0)), np.ones(len(names)), factored=True)
 
-    def constraints_of(kept: list[_Item], ceiling: float = 1.0) -> Constraints:
-        unset = {str(name): getattr(_UNSET, str(name)) for name in limits if name not in kept}
-        stated = tuple(item for item in kept if isinstance(item, Rule))
-        return Constraints.of(replace(rules, stated=stated, **unset), names, ceiling)
+    def constraints_of(kept: list[Item], ceiling: float = 1.0) -> Constraints:
+        return Constraints.of(rules.keeping(kept), names, ceiling)
 
     def can_hold(constraints: Constraints, spend_something: bool = True) -> bool:
         problem = Problem(np.zeros(len(names)), riskless, constraints, 0.0, 1.0, 1.0)
@@ -38,8 +29,8 @@ def irreducible_conflict(rules: Rules, names: Sequence[str], solver: Solver) -> 
         program = solver.program(replace(problem, constraints=replace(constraints, max_spend=0.0)))
         return program.any_plan(fewest=int(spend_something)) is not None
 
-    core = _needed([], items, lambda kept: can_hold(constraints_of(kept)))
-    labels = [item.label if isinstance(item, Rule) else rules.label(item) for item in core]
+    core = needed([], rules.items, lambda kept: can_hold(constraints_of(kept)))
+    labels = [rules.label(item) for item in core]
     # Those rules were tried within the totals. Whether the totals are part of the conflict is tried last.
     asked = [rule.money for rule in core if isinstance(rule, SiteRule)]
     asked += [rule.amount for rule in core if isinstance(rule, GroupLimit)]
@@ -55,12 +46,12 @@ def irreducible_conflict(rules: Rules, names: Sequence[str], solver: Solver) -> 
     return tuple(labels)
 
 
-def _needed(kept: list[_Item], items: list[_Item], holds: Callable[[list[_Item]], bool]) -> list[_Item]:
+def needed(kept: list[Item], items: list[Item], holds: Callable[[list[Item]], bool]) -> list[Item]:
     """Find a minimal subset of `items` that conflicts with `kept`, by bisection (Junker's QuickXplain, 2004)."""
     if not holds(kept):
         return []
     if len(items) <= 1:
         return items
     first, second = items[: len(items) // 2], items[len(items) // 2 :]
-    from_second = _needed(kept + first, second, holds)
-    return _needed(kept + from_second, first, holds) + from_second
+    from_second = needed(kept + first, second, holds)
+    return needed(kept + from_second, first, holds) + from_second

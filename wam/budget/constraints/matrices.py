@@ -9,7 +9,7 @@ import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +18,7 @@ from wam.budget.constraints.rules import (
     LEAST_SPEND,
     Alternatives,
     CrewHours,
+    Deadline,
     GroupLimit,
     Prerequisite,
     Rule,
@@ -128,6 +129,8 @@ class Constraints:
         elif isinstance(rule, Prerequisite) and rule.site != rule.needs:
             for year in every:
                 yield self._row(range(year + 1), {}, {rule.site: 1, rule.needs: -1}, 0)
+        elif isinstance(rule, Deadline) and (late := rule.missed_in(self.year_names)):
+            yield self._row([self.year_names.index(year) for year in late], {rule.site: 1}, {}, 0)
         elif isinstance(rule, GroupLimit):
             years = every if rule.year is None else [self.year_names.index(rule.year)]
             sign = 1 if rule.side == "cap" else -1
@@ -221,6 +224,20 @@ class Constraints:
         """Whether all optional sites have the same bounds."""
         free = (self.upper > 0) & ~self.required
         return not free.any() or not (np.ptp(self.lower[free]) or np.ptp(self.upper[free]))
+
+    @cached_property
+    def matrices(self) -> tuple[Any, Any, Floats]:
+        """Every rule, total and count as sparse matrices by slot: per_amount·amounts + per_choice·starts ≤ caps."""
+        from scipy.sparse import csr_array
+
+        slots = np.arange(len(self.index) * len(self.totals))
+        rows = [*self.rows, *(row for row in self.spending if row.per_amount[0] > 0)]
+        if self.max_sites < len(self.index):
+            rows.append(ConstraintRow(slots, np.zeros(len(slots)), np.ones(len(slots)), self.max_sites))
+        ends, shape = np.cumsum([0, *(len(row.slots) for row in rows)]), (len(rows), len(slots))
+        columns, amounts, choices = (np.concatenate(parts) for parts in list(zip(*rows, strict=True))[:3])
+        per_amount, per_choice = (csr_array((part, columns, ends), shape) for part in (amounts, choices))
+        return per_amount, per_choice, np.array([row.cap for row in rows])
 
     def on(self, slots: Ints, rows: Sequence[ConstraintRow]) -> tuple[Floats, Floats]:
         """The constraints as matrix × amounts ≤ caps, given that exactly these slots are funded."""

@@ -4,10 +4,12 @@ A rule's `label` says what it asks and where it was stated. Error messages and e
 """
 
 import math
-from dataclasses import dataclass, field
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from numbers import Integral
-from typing import Literal
+from typing import Any, Literal
 
 from wam.core.errors import Advice, InputError, Setting, SettingError
 
@@ -87,6 +89,15 @@ class Deadline(Rule):
     @property
     def named(self) -> tuple[str, ...]:
         return (self.site,)
+
+    def missed_in(self, years: Sequence[str]) -> list[str]:
+        """Those of the plan's years that are too late. Overdue work may still be done in the first."""
+
+        def number(year: str) -> int:
+            found = re.search(r"\d{4}", year) or re.search(r"\d+", year)
+            return int(found[0]) % 2000 if found else 0  # FY28 is 2028.
+
+        return [year for year in years[1:] if number(year) > number(self.year)]
 
     @property
     def text(self) -> str:
@@ -179,6 +190,11 @@ class CrewHours(Rule):
         return f"at most {self.cap:,.10g} {self.name} hours" + (f" in {self.year}" if self.year else "")
 
 
+Item = Rule | str
+"""A stated rule, or the name of a limit that is a field of `Rules`."""
+_UNSET: dict[str, Any] = {"max_sites": None, "min_share": 0.0, "max_share": 1.0}
+
+
 @dataclass(frozen=True)
 class Rules:
     """All the rules of a budget. At most `max_sites` are funded, each with a share from `min_share` to `max_share`."""
@@ -245,7 +261,27 @@ class Rules:
         """The totals of all years together. Zero for a plan in shares."""
         return sum(self.totals) / 100
 
-    def label(self, name: Literal["max_sites", "min_share", "max_share", "total"]) -> str:
+    @property
+    def items(self) -> list[Item]:
+        """All that is asked besides the totals, in an order that does not depend on how it was listed."""
+        limits = [name for name, unset in _UNSET.items() if getattr(self, name) != unset]
+        return [*limits, *sorted(self.stated, key=lambda rule: (rule.text, rule.named, rule.where))]
+
+    def scaled(self, factor: float) -> "Rules":
+        """The same rules with every total multiplied. Rules in shares follow it, and rules in money do not."""
+        years = tuple((year, min(round(money * factor, 2), MOST_MONEY)) for year, money in self.years)
+        total = None if years or self.total is None else min(round(self.total * factor, 2), MOST_MONEY)
+        return replace(self, total=total, years=years)
+
+    def keeping(self, items: Sequence[Item]) -> "Rules":
+        """The same totals, with these items alone."""
+        stated = tuple(item for item in items if isinstance(item, Rule))
+        limits = {item for item in items if isinstance(item, str)}
+        return replace(self, stated=stated, **{name: v for name, v in _UNSET.items() if name not in limits})
+
+    def label(self, name: Item) -> str:
+        if isinstance(name, Rule):
+            return name.label
         if name != "total":
             text = f"{name.replace('_', '-')} is {getattr(self, name):g}"
         elif self.years:

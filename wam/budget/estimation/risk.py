@@ -33,13 +33,12 @@ class RiskModel:
     def __init__(self, sites: Sites, seed: int = 0) -> None:
         self._sites, self._seed = sites, seed
 
-    def of(self, shares: Floats) -> Risk:
-        """The risk of these shares, which are in the order of the sites' names."""
+    def of(self, exposure: Floats, variance: float | None = None) -> Risk:
+        """The risk of this exposure to each site. With too short a history, it is the plan's own `variance`."""
         sites = self._sites
-        if sites.history is None or not sites.covariance.diagonal.any():
-            variance = sites.covariance.variance(shares)
-            return Risk(variance, variance, variance, allows_for_error=sites.history is not None)
-        exposure = shares if sites.factors is None else shares * sites.factors
+        if sites.shrinkage is None or not sites.covariance.diagonal.any() or not exposure.any():
+            variance = sites.covariance.variance(exposure) if variance is None else variance
+            return Risk(variance, variance, variance, allows_for_error=sites.shrinkage is not None)
         low, middle, high = np.quantile(self._posterior.variances(exposure), _RANGE).tolist()
         return Risk(middle, low, high, allows_for_error=True)
 

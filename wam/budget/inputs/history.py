@@ -111,7 +111,8 @@ def repeats_sites(table: Table) -> bool:
 def _unit(table: Table, columns: list[int], direction: Direction) -> Unit:
     """The unit of the figures in these columns. Refuse a header that contradicts the direction."""
     words = wording(header := table.columns[columns[0]])
-    unit = cells.unit_shown(header, [text for c in columns[:50] for text in table.texts(c, slice(50))])
+    unit = cells.unit_shown(header, texts := [t for c in columns[:50] for t in table.texts(c, slice(50))])
+    unit = "hundredths" if "%" in header and unit == "percent" and "%" not in "".join(texts) else unit
     loss, gain = _LOSS.search(words), _GAIN.search(words)
     if (loss and not gain and unit != "ratio") if direction == "benefit" else (gain and not loss):
         cause = f"the figures are headed '{header}', but the direction is {direction}."

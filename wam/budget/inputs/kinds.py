@@ -24,7 +24,7 @@ _BENEFITS = ("benefit", "npv", "ratio", "irr")
 def with_chosen(table: Table, columns: Mapping[str, str]) -> Table:
     """The table with each of `columns`, which maps a meaning to a header, marked with that meaning."""
     headers, contents = list(table.columns), list(table.cells)
-    vocabularies = (SITE_COLUMNS, LONG_COLUMNS, PROJECT_COLUMNS, register._COLUMNS)
+    vocabularies = (SITE_COLUMNS, LONG_COLUMNS, PROJECT_COLUMNS, register.REGISTER_COLUMNS)
     for meaning, header in columns.items():
         if not any(words.get(meaning) for words in vocabularies):
             hint = suggestion(meaning, [known for words in vocabularies for known in words.meanings])

@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
+from wam.budget.appraisal.assumptions import Assumption
 from wam.budget.constraints.audit import RuleCheck
 from wam.budget.constraints.rules import Rules
 from wam.budget.estimation.risk import RiskModel
-from wam.budget.planner import Planner
-from wam.budget.results.explanation import Explanation, Risk
+from wam.budget.planners.base import Planner
+from wam.budget.planners.mean_variance import MeanVariancePlanner
+from wam.budget.planners.net_benefit import NetBenefitPlanner
+from wam.budget.results.explanation import ComparisonPlan, Explanation, Risk
 from wam.budget.results.frontier import Frontier
+from wam.budget.results.outcome import Outcome
 from wam.budget.results.plan import Plan
+from wam.budget.sensitivity import comparisons
 from wam.budget.sites import Direction, Sites
 from wam.budget.solvers.dispatch import Solver
+from wam.core.errors import InfeasibleError
 from wam.core.files import PathLike, check_output, csv_text, stamp, write_json, write_text
 from wam.core.late_imports import Figure, pd
 from wam.core.progress import Progress, silent
@@ -36,13 +44,17 @@ class Budget(ShownAsTable):
     Attributes
     ----------
     plans : tuple of Plan
-        A plan for each K, and then one for `min_return`.
+        The plan of the most net benefit, or else one for each K and then one for `min_return`.
+    assumptions : tuple of Assumption
+        What the plan rests on and the user did not give, each with the `setting` that gives it.
+    assets : mapping of str to sequence, or None
+        For an asset register, columns such as each asset's health and failures a year.
     upper_k : float or None
         The K that selected the sites, if it is not the K that set the shares.
     weights : mapping of str to float, or None
-        Each site's weight, if the sites were weighted by a recording or a case.
+        Each site's weight, if the sites were weighted.
     weighting : str
-        The source of the weights: "recorded swings" or "outages".
+        The source of the weights: "recorded swings", "outages" or "failures".
     weight_notes : tuple of str
         What was assumed to find the weights.
     unweighted : Budget or None
@@ -59,12 +71,14 @@ class Budget(ShownAsTable):
     planner: Planner
     upper_k: float | None = None
     weights: Mapping[str, float] | None = None
-    weighting: Literal["recorded swings", "outages"] = "recorded swings"
+    weighting: str = "recorded swings"
     weight_notes: tuple[str, ...] = ()
     unweighted: Budget | None = None
     outages: Mapping[str, Any] | None = None
     currency: str = ""
     inputs: tuple[PathLike, ...] = ()
+    assumptions: tuple[Assumption, ...] = ()
+    assets: Mapping[str, Sequence[Any]] | None = None
     _explanations: list[Explanation] = field(default_factory=list, init=False)
 
     def __repr__(self) -> str:
@@ -88,8 +102,19 @@ class Budget(ShownAsTable):
 
     @property
     def direction(self) -> Direction:
-        """Whether the figures are a "benefit" or a "cost"."""
+        """Whether the figures are a "benefit", a "cost" or a "loss"."""
         return self.sites.direction
+
+    @property
+    def first_year(self) -> int:
+        """The plan's first year if the rules name it in four digits, and otherwise 1."""
+        found = re.search(r"\d{4}", self.rules.years[0][0]) if self.rules.years else None
+        return int(found[0]) if found else 1
+
+    @property
+    def is_of_losses(self) -> bool:
+        """Whether the plan's benefit is a loss avoided."""
+        return isinstance(self.planner, NetBenefitPlanner) and self.planner.appraisal.is_loss
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -102,13 +127,10 @@ class Budget(ShownAsTable):
     def _risk_model(self) -> RiskModel:
         return RiskModel(self.sites, self.solver.seed)
 
-    def _risks_of(self, plans: Sequence[Plan]) -> tuple[Risk, ...]:
-        return tuple(self._risk_model.of(self.planner.exposure(plan)) for plan in plans)
-
     @cached_property
     def risks(self) -> tuple[Risk, ...]:
         """Each plan's risk, allowing for the errors of the estimates."""
-        return self._risks_of(self.plans)
+        return tuple(comparisons.risk_of(self.planner, plan, self._risk_model) for plan in self.plans)
 
     @cached_property
     def checks(self) -> tuple[Sequence[RuleCheck], ...]:
@@ -116,10 +138,26 @@ class Budget(ShownAsTable):
         return tuple(self.planner.checks(plan) for plan in self.plans)
 
     @cached_property
+    def baselines(self) -> tuple[ComparisonPlan, ...]:
+        """Doing nothing, worst first, and ranking by benefit-cost ratio. There are none under a K or a floor."""
+        return comparisons.baselines(self.planner, self.plans[0], self._risk_model)
+
+    @cached_property
+    def benefit_curve(self) -> tuple[tuple[float, Outcome], ...]:
+        """The outcome of the best plan at other totals. It is empty under a K or a floor, or with no total."""
+        return comparisons.benefit_curve(self.planner, self.plans[0])
+
+    @cached_property
     def frontier(self) -> Frontier:
-        """The efficient frontier under the same rules. It is computed on first use."""
-        plans = tuple(self.planner.frontier(_POINTS if self.planner.by_machine else _SLOW_POINTS))
-        return Frontier(self.direction, plans, self._risks_of(plans))
+        """The efficient frontier of the paper's plans. It is empty unless the figures are for each unit of money."""
+        planner, plans = MeanVariancePlanner(self.sites, self.rules, self.solver), []
+        if not isinstance(self.planner, NetBenefitPlanner) or (
+            self.planner.appraisal.is_rate and self.sites.covariance.diagonal.any()
+        ):
+            with suppress(InfeasibleError):  # The default may leave unspent what these plans must spend.
+                plans = planner.frontier(_POINTS if planner.is_quick else _SLOW_POINTS)
+        risks = tuple(comparisons.risk_of(planner, plan, self._risk_model) for plan in plans)
+        return Frontier(self.direction, tuple(plans), risks)
 
     def explain(self, progress: Progress = silent) -> tuple[Explanation, ...]:
         """Explain each plan, with opportunity costs, a bootstrap of the history and comparison plans.
@@ -137,7 +175,8 @@ class Budget(ShownAsTable):
         from wam.budget.sensitivity.explain import explain
 
         for plan in self.plans[len(self._explanations) :]:
-            self._explanations.append(explain(self.planner, plan, self._risk_model, progress))
+            plain = self.unweighted.plans[len(self._explanations)] if self.unweighted else None
+            self._explanations.append(explain(self.planner, plan, self._risk_model, progress, plain))
         return tuple(self._explanations)
 
     def to_pandas(self) -> pd.DataFrame:
@@ -154,6 +193,9 @@ class Budget(ShownAsTable):
                 columns[f"{label}, money"] = [float(plan.money[site]) for site in names]
             if plan.years is not None:
                 columns[f"{label}, year"] = [plan.years.get(site, "") for site in names]
+                for year, _ in self.rules.years:
+                    own = [(plan.schedule or {}).get(site, {}).get(year, 0) for site in names]
+                    columns[f"{label}, {year}, money"] = list(map(float, own))
         return pd.DataFrame(columns, index=pd.Index(names, name="site"))
 
     def to_dict(self, explained: bool = False) -> dict[str, Any]:
@@ -185,11 +227,15 @@ class Budget(ShownAsTable):
             "shrinkage": self.sites.shrinkage,
             "mean_shrinkage": self.sites.mean_shrinkage,
             "notes": list(self.notes),
+            "assumptions": [assumption._asdict() for assumption in self.assumptions],
             "plans": plans,
+            "baselines": [baseline.to_dict() for baseline in self.baselines],
         }
         if self.weights and self.unweighted:
             document["weights"] = dict(self.weights)
             document["unweighted_plans"] = self.unweighted.to_dict()["plans"]
+        if self.assets:
+            document["assets"] = {name: list(column) for name, column in self.assets.items()}
         if self.outages:
             document["outages"] = dict(self.outages)
         if explained:
@@ -200,10 +246,11 @@ class Budget(ShownAsTable):
                     "rules": [c._asdict() for c in checks],
                 }
             document["frontier"] = self.frontier.to_dicts()
+            document["benefit_curve"] = [{"total": total} | asdict(own) for total, own in self.benefit_curve]
         return document
 
     def plot(self) -> Figure:
-        """Plot the shares, and the frontier with the plans marked."""
+        """Plot the plan with its risk by year and its benefit by budget or, under a K or a floor, its frontier."""
         from wam.plot.budget import plot_budget
 
         return plot_budget(self)

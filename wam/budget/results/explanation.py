@@ -6,11 +6,12 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
+from wam.budget.results.outcome import Outcome
 from wam.core.late_imports import pd
 from wam.core.results import ShownAsTable
 
-Cause = Literal["rule", "return", "risk", "displaced", "balance"]
-Accuracy = Literal["solved", "at most", "at least", "impossible", "unknown"]
+Cause = Literal["rule", "weight", "risk", "return", "displaced", "balance"]
+Accuracy = Literal["solved", "impossible", "unknown"]
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Risk:
     low, high : float
         The ends of its 90% range.
     allows_for_error : bool
-        False if the covariance was given. All three figures are then the plan's own variance.
+        False with no history of three periods. All three figures are then the plan's own variance.
     """
 
     variance: float
@@ -44,17 +45,15 @@ class Reason:
     funded : bool
         Whether the plan funds the site.
     cause : str
-        The main cause: "rule", "return", "risk", "displaced" or "balance".
+        The main cause: "rule", "weight", "risk", "return", "displaced" or "balance".
     sentence : str
         The whole reason in plain words, with the opportunity cost.
     picked : float or None
         The fraction of resampled histories whose plan funds the site. None if there is no history.
     cost : float or None
-        The opportunity cost: how much forcing the site the other way adds to ½·variance − K·return or,
-        under a floor, to ½·variance.
+        The opportunity cost: how much forcing the site the other way takes off the plan's `score`.
     accuracy : str
-        How the cost is known: "solved" by a short search, a bound ("at most" or "at least"), "impossible"
-        under the rules, or "unknown".
+        How the cost is known: "solved" by a short search, "impossible" under the rules, or "unknown".
     return_change, variance_change : float or None
         How forcing the site would change the plan's expected return and variance.
     displaces : tuple of str
@@ -75,7 +74,7 @@ class Reason:
 
 @dataclass(frozen=True)
 class ComparisonPlan:
-    """Another way to spend: an equal split, ranking by return, or the same objective with another total.
+    """Another way to spend: a rule of thumb, or the same objective with another total.
 
     Attributes
     ----------
@@ -93,6 +92,8 @@ class ComparisonPlan:
         Its total divided by the total of the plan that it is compared with.
     sentence : str
         The comparison in plain words.
+    outcome : Outcome or None
+        The risk that it removes and leaves. None under a K or a floor.
     """
 
     label: str
@@ -103,11 +104,12 @@ class ComparisonPlan:
     broken: tuple[str, ...] = ()
     scale: float = 1.0
     sentence: str = ""
+    outcome: Outcome | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """The same values as plain data, for JSON."""
-        risk = self.risk and asdict(self.risk)
-        return vars(self) | {"shares": dict(self.shares), "risk": risk, "broken": list(self.broken)}
+        parts = {"risk": self.risk and asdict(self.risk), "outcome": self.outcome and asdict(self.outcome)}
+        return vars(self) | parts | {"shares": dict(self.shares), "broken": list(self.broken)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -127,7 +129,7 @@ class Explanation(ShownAsTable):
     less_money, more_money : ComparisonPlan or None
         The plans with 10% less and 10% more money. None if the budget has no total.
     notes : tuple of str
-        Where the effort was limited, and which figures are only bounds.
+        Where the effort was limited.
     """
 
     risk: Risk

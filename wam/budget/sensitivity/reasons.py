@@ -1,181 +1,144 @@
-"""Why each site is in or out, in plain words."""
+"""Why each site is in or out. A cause is named only if planning again without it turns the decision."""
+
+from collections import defaultdict
+from contextlib import suppress
+from dataclasses import replace
+from functools import cache
+from typing import cast
 
 import numpy as np
 
-from wam.budget.constraints.rules import Alternatives, CrewHours, GroupLimit, Prerequisite, Rule
-from wam.budget.results.explanation import Cause, Reason
-from wam.budget.sensitivity.marginal_values import MarginalValues
-from wam.budget.sensitivity.opportunity_cost import OpportunityCost
+from wam.budget.constraints.rules import Deadline, Item, Rule
+from wam.budget.planners.base import Planner
+from wam.budget.results.explanation import Accuracy, Cause, Reason
+from wam.budget.results.plan import Plan
 from wam.budget.sites import FIGURE_NAMES
-from wam.core.arrays import Floats
+from wam.core.errors import WamError
 
-_FULL = 1 - 1e-4
-
-
-def give_reasons(
-    marginals: MarginalValues, forced: list[OpportunityCost], picked: Floats | None
-) -> tuple[Reason, ...]:
-    wording = _Wording(marginals, forced)
-    reasons = []
-    for site, (name, outcome) in enumerate(zip(marginals.sites.names, forced, strict=True)):
-        funded = bool(marginals.funded[site])
-        cause, why = wording.why(site, outcome)
-        parts = (f"{'In' if funded else 'Out'}: {why}.", wording.history(site), wording.cost(site, outcome))
-        sentence, share = " ".join(filter(None, parts)), None if picked is None else float(picked[site])
-        figures = {key: value for key, value in outcome._asdict().items() if key != "conflict"}
-        reasons.append(Reason(name, funded, cause, sentence, share, **figures))
-    return tuple(reasons)
+_MOST_NAMED = 3
+_ENTRY = 0.05
+"""The most that a site with no minimum is forced in with. A single cent would cost nothing."""
 
 
-class _Wording:
-    def __init__(self, marginals: MarginalValues, forced: list[OpportunityCost]) -> None:
-        self.marginals, self.plan, self.sites = marginals, marginals.plan, marginals.sites
-        self.rules = marginals.planner.rules
-        self.figure = FIGURE_NAMES[self.sites.direction]
-        self.known = self.sites.periods_known
-        self.holding = _holding_rules(marginals)
-        self.full = marginals.funded.sum() == self.rules.max_sites
-        self.index = {name: site for site, name in enumerate(self.sites.names)}
-        solved = [outcome.cost or 0.0 if outcome.accuracy == "solved" else np.inf for outcome in forced]
-        waiting = (
-            site
-            for site in np.lexsort((marginals.slope, np.array(solved))).tolist()
-            if not marginals.funded[site] and forced[site].accuracy != "impossible"
-        )
-        self.nearest_miss = next(
-            (site for site in waiting if self.sites.names[site] not in self.holding), None
-        )
+class Reasons:
+    def __init__(self, planner: Planner, plan: Plan, unweighted: Plan | None) -> None:
+        self.planner, self.plan, self.rules, self.items = planner, plan, planner.rules, planner.rules.items
+        # Two searches that are not proved differ by chance at the margin, which is no cause.
+        is_firm = plan.proven_optimal or not plan.outcome
+        self.neutral, self.unweighted = planner.risk_neutral(plan) if is_firm else None, unweighted
+        self.entry = min(float(np.median([plan.shares[site] for site in plan.funded] or 1.0)), _ENTRY)
+        # A site's merit is what it returns for its money or, where nothing breaks even, its rank among the funded.
+        self.ratios = planner.ratios(plan)
+        self.merit = planner.sites.sign * planner.sites.mean if self.ratios is None else self.ratios
+        worst = self.merit.min(initial=np.inf, where=planner.amounts(plan).any(axis=0))
+        self.too_little = np.nextafter(worst, -np.inf) if self.ratios is None else 1.0
+        self.without = cache(self._without)
+        self.naming: dict[str, list[Rule]] = defaultdict(list)
+        for rule in self.rules.stated:
+            # A cost is a fact about a project, and a site's own maximum does not keep it out.
+            for site in rule.named if getattr(rule, "kind", "") not in ("cost", "maximum") else ():
+                self.naming[site].append(rule)
 
-    def why(self, site: int, forced: OpportunityCost) -> tuple[Cause, str]:
-        marginals, name = self.marginals, self.sites.names[site]
-        if forced.accuracy == "impossible":
-            what = "the rules require it" if marginals.funded[site] else "the rules exclude it"
-            return "rule", what + (f", since {'; '.join(forced.conflict)}" if forced.conflict else "")
-        holding = self.holding.get(name)
-        return (self._why_in if marginals.funded[site] else self._why_out)(site, holding, forced)
+    def by_interest(self) -> list[int]:
+        """The sites that people ask about first: the largest shares and the nearest misses, in turns."""
+        shares = np.array(list(self.plan.shares.values()))
+        order = np.lexsort((-self.merit, -shares))
+        sides = (order[shares[order] > 0].tolist(), order[shares[order] == 0].tolist())
+        return [site for _, site in sorted(turn for side in sides for turn in enumerate(side))]
 
-    def _why_in(self, site: int, holding: Rule | None, forced: OpportunityCost) -> tuple[Cause, str]:
-        marginals = self.marginals
-        gain, risk, words = self._beside(site, self.nearest_miss)
-        if holding and marginals.slope[site] > 0:
-            return "rule", f"it would get less on its merits, but {holding.label}"
-        if gain > 0 and marginals.return_price > 0:
-            return "return", words
-        if (
-            -risk if forced.variance_change is None else forced.variance_change
-        ) > 0 or not marginals.return_price:
-            return "risk", "it steadies the plan" + (f", though {words}" if gain < 0 else "")
-        return "balance", "it is the best use that the rules leave for the money" + (
-            f", though {words}" if gain < 0 else ""
-        )
+    def of(self, site: int, tested: bool, picked: float | None) -> Reason:
+        """The site's reason. Unless it is `tested`, it gives only what needs no new plan."""
+        sites, plan = self.planner.sites, self.plan
+        name, accuracy = sites.names[site], "unknown"
+        funded, forced, rules = bool(plan.shares[name]), None, tuple[Item, ...]()
+        with suppress(WamError):  # SCIP ran out of time.
+            if tested:
+                rules = self._deciding_rules(name)
+                other = self.planner.with_site_forced(name, not funded, self.entry)
+                forced = other.solve(plan.objective, plan, quick=True)
+                accuracy = "solved" if forced else "impossible"
+        cause, why = self._why(site, rules, tested)
+        fact = f"its expected {FIGURE_NAMES[sites.direction]} is {sites.mean[site]:.4g}"
+        if self.ratios is not None:
+            fact = f"it returns {self.ratios[site]:,.2f} for each 1 spent"
+        text = f"{'In' if funded else 'Out'}: {fact}{why}."
+        if sites.history is not None and (gaps := np.count_nonzero(np.isnan(sites.history[site]))):
+            text += f" It has figures for {len(sites.periods) - gaps} of {len(sites.periods)} periods."
+        if not funded and any(isinstance(rule, Deadline) for rule in self.naming[name]):
+            text += " It has a deadline: make it mandatory if it must be done."
+        if accuracy == "impossible" and not rules:
+            text += f" The rules also {'require' if funded else 'exclude'} it."
+        reason = Reason(name, funded, cause, text, picked, None, cast("Accuracy", accuracy))
+        return self._with_cost(reason, forced) if forced else reason
 
-    def _why_out(self, site: int, holding: Rule | None, forced: OpportunityCost) -> tuple[Cause, str]:
-        marginals = self.marginals
-        rival = self.index[forced.displaces[0]] if forced.displaces and not holding else marginals.last_in
-        gain, risk, words = self._beside(site, rival)
-        richer = gain > 0 and self.sites.sign * (forced.return_change or 0) > 0
-        if richer and not holding and (forced.variance_change or 0) > 0:
-            return "risk", f"it adds too much risk, though {words}"
-        whole = marginals.lower[site] == marginals.upper[site]
-        if risk >= marginals.return_price * gain or (whole and gain < 0 < marginals.return_price):
-            if -marginals.return_price * gain >= risk or risk <= 0:
-                return "return", words + (f"; besides, {holding.label}" if holding else "")
-            return "risk", "it adds too much risk" + (f", though {words}" if gain > 0 else "")
-        if holding:
-            return "rule", f"it would improve the plan, but {holding.label}"
-        if self.full:
-            blame = words if gain < 0 else "it adds more risk"
-            return (
-                "displaced",
-                f"{self.rules.label('max_sites')}, and it would displace a site that does more good, as {blame}",
-            )
-        if marginals.has_minimum[site]:
-            least = self._amount(marginals.lower[site])
-            return "displaced", f"it needs at least {least}, which does more good elsewhere"
-        return "displaced", "the rules leave better uses for the money"
-
-    def _beside(self, site: int, rival: int | None) -> tuple[float, float, str]:
-        """Compare a site with its rival or, if it has none, with the whole plan.
-
-        Returns the difference in gain, the difference in marginal risk, and the first of these in words.
-        """
-        marginals = self.marginals
-        if rival is None:
-            their_gain, their_risk = (
-                float(np.average(figure, weights=marginals.shares))
-                for figure in (marginals.gain, marginals.marginal_risk)
-            )
-            whose = "the whole plan"
+    def _with_cost(self, reason: Reason, forced: Plan) -> Reason:
+        plan, side = self.plan, 1 if reason.funded else -1
+        moved = {site: side * (share - plan.shares[site]) for site, share in forced.shares.items()}
+        largest = sorted(moved, key=lambda site: -moved[site])[:_MOST_NAMED]
+        displaces = tuple(site for site in largest if moved[site] > 0.05 * abs(moved[reason.site]))
+        cost = plan.score - forced.score
+        if plan.outcome:
+            worth = f"{cost:,.0f}" if cost >= 100 else f"{cost:.3g}"
+        elif plan.k:
+            worth = f"{cost / plan.k:.3g} of risk-adjusted {FIGURE_NAMES[plan.direction]}"
         else:
-            their_gain, their_risk = float(marginals.gain[rival]), float(marginals.marginal_risk[rival])
-            whose = f"{self.sites.names[rival]}, {'which is funded' if marginals.funded[rival] else 'the nearest miss'}"
-        gain = float(marginals.gain[site]) - their_gain
-        mean, other = _apart(float(self.sites.mean[site]), self.sites.sign * their_gain)
-        verdict = "better than" if gain > 0 else "worse than" if gain < 0 else "the same as"
-        words = f"its expected {self.figure}, {mean}, is {verdict} the {other} of {whose}"
-        return gain, float(marginals.marginal_risk[site]) - their_risk, words
-
-    def history(self, site: int) -> str:
-        periods = len(self.sites.periods)
-        if not self.known or (count := self.known[site]) == periods:
-            return ""
-        has = f"figures for {count} of {periods} periods" if count else "no history"
-        return f"It has {has}, so its estimates lean on the other sites."
-
-    def cost(self, site: int, forced: OpportunityCost) -> str:
-        if forced.accuracy == "impossible":
-            return ""
-        funded = self.marginals.funded[site]
-        act = (
-            "Forcing it out"
-            if funded
-            else f"Forcing it in with {self._amount(self.marginals.entry[site])} or more"
+            worth = f"{2 * cost:.3g} in variance"
+        text = f"Forcing it {'out' if side > 0 else 'in'} would cost {worth if cost > 0 else 'nothing'}"
+        if displaces:
+            text += f", and move money {'to' if side > 0 else 'from'} {'; '.join(displaces)}"
+        return replace(
+            reason,
+            sentence=f"{reason.sentence} {text}.",
+            cost=cost,
+            return_change=forced.expected_return - plan.expected_return,
+            variance_change=forced.variance - plan.variance,
+            displaces=displaces,
         )
-        if forced.cost is None:
-            return "The cost of forcing it was not worked out."
-        k = self.plan.objective.k
-        measure = (
-            f"{forced.cost / k:.3g} of risk-adjusted {self.figure}"
-            if k
-            else f"{2 * forced.cost:.3g} in variance"
+
+    def _turns(self, name: str, other: Plan | None) -> bool:
+        return other is not None and bool(other.shares[name]) != bool(self.plan.shares[name])
+
+    def _without(self, lifted: tuple[Item, ...]) -> Plan | None:
+        """The plan without these rules, if it is better and breaks one of them."""
+        gone = set(map(id, lifted))
+        looser = self.planner.with_rules(self.rules.keeping([i for i in self.items if id(i) not in gone]))
+        plan = looser.solve(self.plan.objective, self.plan, quick=True)
+        return plan if plan and plan.betters(self.plan) and self.planner.breaches(plan) else None
+
+    def _deciding_rules(self, name: str) -> tuple[Item, ...]:
+        """A rule on this site without which the decision would turn, or else several that decide it together."""
+        bearing: tuple[Item, ...] = (
+            *self.naming[name],
+            *(item for item in self.items[:3] if isinstance(item, str)),
         )
-        bound = "" if forced.accuracy == "solved" else f"{forced.accuracy} "
-        text = f"{act} would cost {bound}{measure if forced.cost > 0 else 'nothing'}"
-        if forced.cost < 0:
-            text = f"{act} gave a better figure"
-        if forced.return_change is not None and forced.variance_change is not None:
-            text += f" ({self.figure} {forced.return_change:+.3g}, variance {forced.variance_change:+.3g})"
-        if forced.displaces:
-            text += f", moving money {'to' if funded else 'from'} {', '.join(forced.displaces)}"
-        return text + "."
+        for item in bearing:
+            if self._turns(name, self.without((item,))):
+                return (item,)
+        if len(bearing) < 2 or not self._turns(name, self.without(bearing)):
+            return ()
+        for item in bearing:
+            if self._turns(name, self.without(fewer := tuple(i for i in bearing if i is not item))):
+                bearing = fewer
+        return bearing
 
-    def _amount(self, share: float) -> str:
-        total = self.rules.money
-        return f"{share * total:,.2f}" if total else f"{100 * share:.3g}%"
-
-
-def _apart(first: float, second: float) -> tuple[str, str]:
-    """Two figures, with enough digits to tell them apart."""
-    digits = next((d for d in range(3, 8) if f"{first:.{d}g}" != f"{second:.{d}g}"), 3)
-    return f"{first:#.{digits}g}".rstrip("."), f"{second:#.{digits}g}".rstrip(".")
-
-
-def _holding_rules(marginals: MarginalValues) -> dict[str, Rule]:
-    """For each site, a binding rule that keeps it in the plan or out of it."""
-    funded = set(marginals.plan.funded)
-    holding: dict[str, Rule] = {}
-    stated = marginals.planner.rules.stated
-    checks = marginals.planner.checks(marginals.plan)[-len(stated) :]  # The stated rules are checked last.
-    for rule, check in sorted(zip(stated, checks, strict=False), key=lambda pair: pair[0].text):
-        held: set[str] = set()
-        if isinstance(rule, Alternatives) and funded.intersection(rule.sites):
-            held = set(rule.sites) - funded
-        elif isinstance(rule, Prerequisite) and (rule.site in funded) == (rule.needs in funded):
-            held = {rule.needs if rule.site in funded else rule.site}
-        elif isinstance(rule, GroupLimit | CrewHours):
-            if isinstance(rule, GroupLimit) and rule.side == "floor":
-                held = funded.intersection(rule.sites) if check.value * _FULL <= check.limit else held
-            elif check.value >= check.limit * _FULL:
-                held = set(rule.named) - funded
-        holding = dict.fromkeys(held, rule) | holding
-    return holding
+    def _why(self, site: int, rules: tuple[Item, ...], tested: bool) -> tuple[Cause, str]:
+        name, constraints = self.planner.sites.names[site], self.planner.constraints
+        funded = bool(self.plan.shares[name])
+        otherwise = f", and it would {'not ' * funded}be funded"
+        if rules:
+            which = "this rule" if len(rules) == 1 else "these rules"
+            return "rule", f"{otherwise} without {which}: {'; '.join(map(self.rules.label, rules))}"
+        if not tested and (constraints.required[site] or not constraints.maximum[site]):
+            return "rule", f", and it is {'mandatory' if funded else 'barred'}"
+        if self._turns(name, self.unweighted):
+            return "weight", f"{otherwise} without the weights"
+        if self._turns(name, self.neutral):
+            return "risk", f"{otherwise} if risk did not matter"
+        if self.merit[site] <= self.too_little:
+            worse = ", worse than at any funded site" if self.ratios is None else ", which does not pay"
+            return ("balance", ", and the plan as a whole needs it") if funded else ("return", worse)
+        if funded:
+            return "return", ""
+        if constraints.least[site] > constraints.totals.max():
+            return "displaced", ", but it costs more than a year's money"
+        return "displaced", ", but other work does more good with what there is"

@@ -53,7 +53,8 @@ class RunChecker:
         )
         if self._is_new(planning):
             table, rules = planning.pop("table"), planning.pop("rules")
-            budget.read_inputs(table, None, rules, planning)
+            columns, keep_outliers = planning.pop("columns") or {}, planning.pop("keep_outliers")
+            budget.read_inputs(table, None, rules, planning, columns, None, keep_outliers)
 
     def _is_new(self, *settings: Any) -> bool:
         before = len(self._seen)

@@ -151,6 +151,8 @@ def _budget_cells(budget: Budget, _: Path) -> Cells:
     cells: Cells = {}
     for number, plan in enumerate(budget.plans, 1):
         name = "budget" if len(budget.plans) == 1 else f"budget_{number}"
+        if plan.net_benefit is not None:
+            cells[f"{name}_net_benefit"] = plan.net_benefit
         cells[f"{name}_expected_return"] = plan.expected_return
         cells[f"{name}_variance"] = plan.variance
         cells[f"{name}_sites"] = "; ".join(site for site, share in plan.shares.items() if share > 0)
