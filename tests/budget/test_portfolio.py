@@ -115,3 +115,37 @@ def test_programs_without_choices_or_rows():
 
 def test_a_floor_that_only_fractions_meet_is_infeasible():
     assert solve(knapsack([1, 1], [[2, 3], [-2, -3]], [4.5, -3.5])) is None
+
+
+def test_the_machine_alone_finds_nearly_every_small_optimum():
+    programs = [random_program(seed, sites=12) for seed in range(40)]
+    pairs = [(each, solve(each, quick=True), solve(each, exact=True)) for each in programs]
+    same = [each.objective(quick.v) > exact.bound - 1e-6 for each, quick, exact in pairs if exact]
+    assert np.mean(same) >= 0.9
+    assert sum(quick.solver == "two-layer" for _, quick, exact in pairs if exact) >= len(same) / 2
+
+
+def test_a_seed_gives_one_plan():
+    program = random_program(3, sites=300)
+    first, second = solve(program, 7), solve(program, 7)
+    assert_holds(program, first)
+    assert (first.v.tolist(), first.solver) == (second.v.tolist(), "two-layer")
+
+
+def test_a_slack_row_leaves_divisible_spend_alone():
+    random = np.random.default_rng(0)
+    value, risk = random.uniform(0.4, 0.5, 20), {"offset": np.zeros(20), "exposure": csr_array(np.eye(20))}
+    plain = solve(replace(knapsack(value, [np.ones(20)], [4], choices=0), **risk))
+    capped = solve(replace(knapsack(value, [np.ones(20), value], [4, 30], choices=0), **risk))
+    assert plain.v == pytest.approx(capped.v, abs=1e-4)
+
+
+@pytest.mark.parametrize("index", [3, 13, 23])
+def test_chu_and_beasleys_knapsacks(public_data, index):
+    folder = public_data / "knapsack" / "mkp"
+    figures = np.array((folder / "mknapcb2.txt").read_text().split()[1:], float).reshape(30, -1)[index]
+    best = float((folder / "best.tsv").read_text().splitlines()[1 + index].split()[3])
+    program = knapsack(figures[3:253], figures[253:-5], figures[-5:])
+    answer = solve(program, quick=True)
+    assert_holds(program, answer)
+    assert 0.995 * best <= program.objective(answer.v) <= best <= answer.bound

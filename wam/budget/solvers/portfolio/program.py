@@ -31,6 +31,27 @@ class Program:
     def objective(self, v: Floats) -> float:
         return float((self.value * v).sum() - np.sqrt(((self.offset + self.exposure @ v) ** 2).sum()))
 
+    def better(self, old: Floats | None, new: Floats | None) -> Floats | None:
+        """The better plan. The old one wins a tie within rounding, and None is no plan."""
+        if old is None or new is None:
+            return new if old is None else old
+        return new if self.objective(new) > self.objective(old) + 1e-12 else old
+
+    def direction(self, v: Floats) -> tuple[Floats, float]:
+        """The unit vector inside the norm, and its length. With no risk these are 0 and infinity."""
+        swings = self.offset + self.exposure @ v
+        norm = float(np.sqrt((swings**2).sum())) or np.inf
+        return swings / norm, norm
+
+    def slope(self, v: Floats) -> Floats:
+        return np.array(self.value - self.direction(v)[0] @ self.exposure, float)
+
+    def pairs(self, v: Floats, columns: Ints) -> Floats:
+        """The objective's second derivatives in these columns."""
+        (direction, norm), part = self.direction(v), self.exposure[:, columns]
+        along = direction @ part
+        return np.array((np.outer(along, along) - (part.T @ part).toarray()) / norm, float)
+
 
 class Answer(NamedTuple):
     v: Floats

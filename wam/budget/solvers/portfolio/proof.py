@@ -18,34 +18,30 @@ def prove(lp: Relaxation, root: Point, known: Floats | None, seconds: float, nod
     program, deadline, bound, added = lp.program, time.monotonic() + seconds, root.bound, 0
     best = -np.inf if known is None else program.objective(known)
     model, columns, norm = _model(lp, root, root.bound - best)
-    seen: set[bytes] = set()
+    choices, seen = columns[: lp.choices], set[bytes]()
     while True:
         for slope, height in lp.tangents[added:]:
             model.addCons(weighted(slope, columns) + height <= norm)
         added = len(lp.tangents)
         if known is not None:
-            model.setObjlimit((best + lp.precision(best)) / lp.unit)
+            model.setObjlimit(best / lp.unit + 1e-7)
         model.setParam("limits/totalnodes", int(nodes) if np.isfinite(nodes) else -1)
         status = optimise(model, deadline - time.monotonic())
         nodes -= model.getNTotalNodes() + 50  # Starting SCIP again costs about as much as these nodes.
         bound = best if status == "infeasible" else min(bound, model.getDualbound() * lp.unit)
         # The runners-up give tangents that would each cost another round.
-        found = [
-            np.array([each[x] for x in columns[: lp.choices]]).round() + 0.0 for each in model.getSols()[:5]
-        ]
+        found = [np.array([each[x] > 0.5 for x in choices], float) for each in model.getSols()[:5]]
         model.freeTransform()
         repeated = status == "optimal" and found[0].tobytes() in seen
         for chosen in found:
             if (plan := lp.complete(chosen)) is None:
-                model.addCons(_exclusion(lp, chosen, columns))
+                model.addCons(_exclusion(lp, chosen, choices))
             elif chosen.tobytes() not in seen:
                 seen.add(chosen.tobytes())
                 lp.add_tangent(plan)
                 if (value := program.objective(plan)) > best + 1e-9 * lp.unit:
                     known, best = plan, value
-        proven = (
-            status == "infeasible" or repeated or (known is not None and bound <= best + lp.precision(best))
-        )
+        proven = status == "infeasible" or repeated or lp.closes(known, bound)
         if proven or status != "optimal" or nodes < 1:
             break
     if known is not None:
@@ -73,9 +69,9 @@ def _model(lp: Relaxation, root: Point, gap: float) -> tuple[Any, Any, Any]:
     return model, columns, norm
 
 
-def _exclusion(lp: Relaxation, chosen: Floats, columns: Any) -> Any:
+def _exclusion(lp: Relaxation, chosen: Floats, choices: Any) -> Any:
     """A cut against choices that fit only within SCIP's tolerance, such as a cent over in millions."""
     signs, broken = 2 * chosen - 1, lp.broken(chosen)
     if broken.max(initial=0) > 0:  # One of the choices that push this row over must change.
         signs *= signs * lp.rows[[broken.argmax()]].toarray()[0, : lp.choices] > 0
-    return weighted(signs, columns[: lp.choices]) <= (signs > 0).sum() - 1
+    return weighted(signs, choices) <= (signs > 0).sum() - 1

@@ -1,7 +1,5 @@
 """The program with fractional choices, for HiGHS. It gives prices and a bound, and is the lower layer."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import highspy
@@ -12,7 +10,7 @@ from wam.budget.solvers.portfolio.program import Program
 from wam.core.arrays import Floats
 from wam.core.errors import WamError
 
-ROUNDING = 1e-12
+_ROUNDING = 1e-12
 """The part of its cap by which a row of choices may be over: more than a sum's rounding, less than a cent."""
 _TOLERANCE = 1e-9
 """HiGHS's tolerance, and so that of divisible spend. A tighter one is lost in rounding."""
@@ -21,8 +19,19 @@ _TOLERANCE = 1e-9
 class Point(NamedTuple):
     v: Floats
     bound: float
-    prices: Floats
     reduced: Floats
+
+
+def _highs(**options: Any) -> Any:
+    highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
+    for name, value in {
+        "output_flag": False,
+        "presolve": "off",
+        "small_matrix_value": 1e-12,
+        **options,
+    }.items():
+        highs.setOptionValue(name, value)
+    return highs
 
 
 class Relaxation:
@@ -36,40 +45,31 @@ class Relaxation:
         ruled = program.required | (np.diff(sites.indptr) > 1)
         self.rows = rows = vstack([program.rows, sites[ruled]], format="csr")
         self.caps = np.r_[program.caps, np.ones(ruled.sum())]
-        self.floors = np.r_[
-            np.full(len(program.caps), -np.inf), np.where(program.required, 1, -np.inf)[ruled]
-        ]
+        self.limits = self.caps + _ROUNDING * np.maximum(np.abs(self.caps), 1)
+        self.floors = np.where(np.r_[np.zeros(len(program.caps)), program.required[ruled]], 1, -np.inf)
         self.pure = abs(rows) @ (np.arange(size) >= self.choices) == 0
         # The solvers' tolerances are absolute, so they see an objective whose largest entry is 1.
-        self.unit = (
-            max(np.abs(program.value).max(initial=0), np.abs(program.exposure.data).max(initial=0)) or 1
-        )
+        self.unit = float(np.abs(np.r_[program.value, program.exposure.data]).max(initial=0)) or 1.0
+        self.free = np.zeros(self.choices), np.ones(self.choices)
         self.tangents: list[tuple[Floats, float]] = []
-        self.highs: Any = highspy.Highs()  # type: ignore[no-untyped-call]
-        options: dict[str, Any] = {"output_flag": False, "presolve": "off", "small_matrix_value": 1e-12}
-        options |= {f"{side}_feasibility_tolerance": _TOLERANCE for side in ("primal", "dual")}
-        for option in options.items():
-            self.highs.setOptionValue(*option)
+        self.highs = _highs(primal_feasibility_tolerance=_TOLERANCE, dual_feasibility_tolerance=_TOLERANCE)
         self.highs.addVars(size + 1, np.zeros(size + 1), np.r_[np.ones(size), np.inf])
         self.highs.changeColsCost(size + 1, np.arange(size + 1), np.r_[-program.value / self.unit, 1])
-        self.highs.addRows(
-            len(self.caps), self.floors, self.caps, rows.nnz, rows.indptr, rows.indices, rows.data
-        )
+        entries = rows.indptr, rows.indices, rows.data
+        self.highs.addRows(len(self.caps), self.floors, self.caps, rows.nnz, *entries)
 
-    def precision(self, value: float) -> float:
-        """The gap that counts as closed: SCIP's tolerance allows no finer proof."""
-        return float(1e-7 * max(self.unit, abs(value)))
+    def closes(self, plan: Floats | None, bound: float) -> bool:
+        """Whether the plan meets the bound, as nearly as SCIP's tolerance could prove."""
+        return plan is not None and bound - self.program.objective(plan) <= 1e-7 * max(self.unit, abs(bound))
 
     def add_tangent(self, v: Floats) -> None:
-        swings = self.program.offset + self.program.exposure @ v
-        if norm := np.sqrt((swings**2).sum()):
-            swings /= norm * self.unit
-            slope, height = swings @ self.program.exposure, float((swings * self.program.offset).sum())
+        if (direction := self.program.direction(v)[0] / self.unit).any():
+            slope, height = direction @ self.program.exposure, float((direction * self.program.offset).sum())
             self.tangents.append((slope, height))
             self.highs.addRow(-np.inf, -height, len(v) + 1, np.arange(len(v) + 1), np.r_[slope, -1])
 
-    def solve(self, lower: Floats, upper: Floats) -> Point | None:
-        """The optimum with the choices between these limits, or None if the rows then cannot hold."""
+    def solve(self, lower: Floats, upper: Floats, rough: bool = False) -> Point | None:
+        """The optimum with the choices between these limits, if any. If `rough`, no tangents are added."""
         highs, status = self.highs, highspy.HighsModelStatus
         highs.changeColsBounds(self.choices, np.arange(self.choices), lower, upper)
         # A few tangents usually do. Each is a dense row, so their number is limited by memory and time.
@@ -84,17 +84,37 @@ class Relaxation:
                 raise WamError("HiGHS could not solve the plan. Check for figures of very different sizes.")
             found, bound = highs.getSolution(), -highs.getObjectiveValue() * self.unit
             v = np.clip(found.col_value[:-1], 0.0, 1.0)
-            if bound - self.program.objective(v) <= 2 * _TOLERANCE * self.unit + ROUNDING * abs(bound):
+            if rough or bound - self.program.objective(v) <= 2 * _TOLERANCE * max(self.unit, bound / 1e3):
                 break
             self.add_tangent(v)
-        prices, reduced = found.row_dual[: len(self.program.caps)], found.col_dual[: self.choices]
-        return Point(v, bound, -self.unit * np.array(prices), -self.unit * np.array(reduced))
+        return Point(v, bound, -self.unit * np.array(found.col_dual[: self.choices]))
+
+    def prices(self) -> Floats:
+        """The rows' prices at an interior point. Those of the simplex make blocked choices look marginal."""
+        (other := _highs(solver="ipx", run_crossover="off")).passModel(self.highs.getLp())
+        other.changeColsBounds(self.choices, np.arange(self.choices), *self.free)
+        other.run()
+        duals = other.getSolution().row_dual[: len(self.program.caps)]
+        return np.fmax(-self.unit * np.array(duals or 0 * self.program.caps), 0)
+
+    def dive(self) -> Floats | None:
+        """A plan that respects the links to divisible spend, by fixing the surest fractions and solving again."""
+        (lower, upper), point = self.free, self.solve(*self.free, rough=True)
+        while point and len(loose := np.flatnonzero(np.abs(point.v[: self.choices] - 0.5) < 0.5 - 1e-7)):
+            # The top quarter goes up or the bottom one down, whichever costs less, or else the top one down.
+            loose, some, trials = loose[np.argsort(-point.v[loose])], 1 + len(loose) // 4, list[Any]()
+            for fixed, side, anyway in ((loose[:some], 1, 1), (loose[-some:], 0, 1), (loose[:1], 0, 0)):
+                low, high = lower.copy(), upper.copy()
+                low[fixed] = high[fixed] = side
+                if (anyway or not trials) and (trial := self.solve(low, high, rough=True)):
+                    trials.append((-trial.bound, trial, low, high))
+            _, point, lower, upper = min(trials, key=lambda each: each[0], default=(0, None, lower, upper))
+        return self.complete(point.v) if point else None
 
     def broken(self, chosen: Floats) -> Floats:
         """For each row of choices alone: 1 if these put it over its cap, −1 if under its floor, or else 0."""
         used = self.rows @ np.r_[chosen, np.zeros(len(self.program.value) - self.choices)]
-        over = used > self.caps + ROUNDING * np.maximum(np.abs(self.caps), 1)
-        return np.asarray(self.pure * (1.0 * over - (used < self.floors)))
+        return np.asarray(self.pure * (1.0 * (used > self.limits) - (used < self.floors)))
 
     def complete(self, v: Floats) -> Floats | None:
         """The plan with these choices, rounded, and the best divisible spend, or None if there is none."""

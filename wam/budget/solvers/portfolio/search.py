@@ -1,4 +1,6 @@
-"""The order of the search: the relaxation, and then SCIP."""
+"""The order of the search: the relaxation, the two-layer machine, and then SCIP."""
+
+from itertools import islice
 
 import numpy as np
 
@@ -6,27 +8,41 @@ from wam.budget.solvers.portfolio.program import Answer, Program
 from wam.budget.solvers.portfolio.relaxation import Relaxation
 from wam.core.arrays import Floats
 
+HEAT = (0.6, 0.15)
+"""A round's first and last temperature, in mean regrets of the switches nearest the margin."""
+_SMALL, _NODES = 500, 1000
+"""With up to so many choices, SCIP tries for a proof in so many nodes, which take a second or two."""
+
 
 def solve(
-    program: Program,
-    seed: int = 0,
-    *,
-    exact: bool = False,
-    prove: bool = False,
-    time_limit: float = 60.0,
-    start: Floats | None = None,
-    quick: bool = False,
-) -> Answer | None:
-    """The best plan found, or None if it is proved that there is none."""
+    program: Program, seed: int = 0, *, exact: bool = False, prove: bool = False, time_limit: float = 60.0,
+    start: Floats | None = None, quick: bool = False,
+) -> Answer | None:  # fmt: skip
+    """The best plan found, or None if it is proved that there is none.
+
+    `exact` leaves out the machine. `quick` runs it briefly, and calls SCIP only if it finds no plan.
+    """
     lp = Relaxation(program)
-    root = lp.solve(np.zeros(lp.choices), np.ones(lp.choices))
-    if root is None:
+    if (root := lp.solve(*lp.free)) is None:
         return None
-    plan = lp.complete(root.v)
-    if plan is not None:
-        value = program.objective(plan)
-        if (closed := root.bound <= value + lp.precision(value)) or not lp.choices:
-            return Answer(plan, max(root.bound, value), closed, "convex")
+    plan = rounded = lp.complete(root.v)
+    if lp.choices < len(program.value) and not lp.closes(plan, root.bound):
+        plan = rounded = program.better(plan, lp.dive())
+    if lp.choices and not exact and not lp.closes(plan, root.bound):
+        from wam.budget.solvers.portfolio.margin import rounds  # numba and SCIP are slow to import.
+
+        plan = program.better(plan, None if start is None else lp.complete(start))
+        first = next(v for v in (plan, start, root.v) if v is not None)
+        heat = np.geomspace(*HEAT, min(100 * lp.choices, 2000 if quick else 8000))
+        count = 2 if quick else min(3 + lp.choices // 8, 75)
+        for found in islice(rounds(lp, lp.prices(), first, heat, seed), count):
+            if lp.closes(plan := program.better(plan, found), root.bound):
+                break
+    solver, closed = "convex" if plan is rounded else "two-layer", lp.closes(plan, root.bound)
+    must = plan is None or exact or prove
+    if plan is not None and (closed or not lp.choices or (not must and (quick or lp.choices > _SMALL))):
+        return Answer(plan, max(root.bound, program.objective(plan)), closed, solver)
     from wam.budget.solvers.portfolio import proof
 
-    return proof.prove(lp, root, plan, time_limit, np.inf if exact or prove or plan is None else 5000)
+    answer = proof.prove(lp, root, plan, time_limit, np.inf if must else _NODES)
+    return answer._replace(solver=solver) if answer and answer.v is plan else answer
