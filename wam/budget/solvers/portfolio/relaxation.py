@@ -84,7 +84,7 @@ class Relaxation:
                 raise WamError("HiGHS could not solve the plan. Check for figures of very different sizes.")
             found, bound = highs.getSolution(), -highs.getObjectiveValue() * self.unit
             v = np.clip(found.col_value[:-1], 0.0, 1.0)
-            if rough or bound - self.program.objective(v) <= 2 * _TOLERANCE * max(self.unit, bound / 1e3):
+            if rough or bound - self.program.objective(v) <= 2 * _TOLERANCE * max(self.unit, bound / 10):
                 break
             self.add_tangent(v)
         return Point(v, bound, -self.unit * np.array(found.col_dual[: self.choices]))
