@@ -26,7 +26,7 @@ from wam.budget.solvers.scip import new_model, weighted
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "knapsack"
 YEARS = 5
 SEARCHES = {
-    "machine": np.geomspace(*search.HEAT, 8000),
+    "machine": search.HEAT,
     # Of the kicks and intervals that were tried on the tuning instances, these did best.
     "local search": np.where(np.arange(8000) % 200 < 4, 1e3, 0.0),
 }

@@ -8,8 +8,8 @@ from wam.budget.solvers.portfolio.program import Answer, Program
 from wam.budget.solvers.portfolio.relaxation import Relaxation
 from wam.core.arrays import Floats
 
-HEAT = (0.6, 0.15)
-"""A round's first and last temperature, in mean regrets of the switches nearest the margin."""
+HEAT = np.tile(np.geomspace(4, 0.08, 1000), 8)
+"""A round's temperatures, in regrets near the margin. Several short coolings beat one that is long."""
 _SMALL, _NODES = 500, 1000
 """With up to so many choices, SCIP tries for a proof in so many nodes, which take a second or two."""
 
@@ -33,7 +33,7 @@ def solve(
 
         plan = program.better(plan, None if start is None else lp.complete(start))
         first = next(v for v in (plan, start, root.v) if v is not None)
-        heat = np.geomspace(*HEAT, min(100 * lp.choices, 2000 if quick else 8000))
+        heat = HEAT[: 2000 if quick else 1000 + 100 * lp.choices]
         count = 2 if quick else min(3 + lp.choices // 8, 75)
         for found in islice(rounds(lp, lp.prices(), first, heat, seed), count):
             if lp.closes(plan := program.better(plan, found), root.bound):
