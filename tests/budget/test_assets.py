@@ -180,3 +180,14 @@ def test_the_example_is_worth_replacing_refurbishing_and_mostly_leaving(tmp_path
     best = {register.asset[at]: register.table.texts(0)[at] for at in np.argsort(net) if net[at] > 0}
     assert {site.split()[-1] for site in best.values()} == {"replace", "refurbish"}
     assert len(best) < len(register.names) / 2
+
+
+def test_costs_in_other_money_scale_refurbishment_and_need_their_own_consequences(read):
+    header, row = "asset,type,age,replacement cost (¥)", f"A,{TRANSFORMER},70,80000000"
+    with pytest.raises(InputError, match=r"in GBP\. Give a column 'consequence'"):
+        read(f"{header}\n{row}")
+    with pytest.raises(InputError, match="in £ and ¥"):
+        read(f"{header},consequence\n{row},£5")
+    typed = read(f"asset,type,age\nA,{TRANSFORMER},70", f"type,replacement cost\n{TRANSFORMER},8e7")
+    for register in (read(f"{header},consequence\n{row},3e7"), typed):
+        assert register.table.numbers(1) == pytest.approx([8e7, 2e7], rel=1e-3)

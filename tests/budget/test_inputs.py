@@ -1,6 +1,7 @@
 import numpy as np
 import openpyxl
 import pandas as pd
+import pyarrow.csv
 import pytest
 
 from wam import WamError
@@ -287,7 +288,12 @@ def test_a_weight_moves_only_the_mean_and_always_favours(read):
         ("Annual savings", "2", 2, "yearly", False),
         ("Benefit ($k/yr)", "2", 2e3, "yearly", False),
         ("Benefit-cost ratio", "2", 2, "ratio", False),
-        ("IRR (%)", "12", 0.12, "percent", False),
+        ("IRR (%)", "12", 0.12, "irr", False),
+        ("IRR", "12", 0.12, "irr", False),
+        ("Internal rate of return", "0.12", 0.12, "irr", False),
+        ("ROI", "12%", 0.12, "percent", False),
+        ("BCR", "80%", 0.8, "ratio", False),
+        ("Benefit/cost", "80%", 0.8, "ratio", False),
         ("Return", "12%", 0.12, "percent", False),
         ("Savings (MWh)", "2", 2, "other", False),
     ],
@@ -403,7 +409,7 @@ def test_a_gap_in_a_panel_of_losses_stays_unknown(read):
 
 
 def test_a_chosen_column_displaces_another_and_keeps_its_unit(read):
-    text = "Ref,Scheme,Cost,Outturn (£k),Gain\n1,A,1,2,3\n"
+    text = "Ref,Scheme,Cost,Outturn (£k),Gain\n1,A,1,2,3000\n"
     inputs = read(text, columns={"site": "scheme", "cost": "OUTTURN (£k)", "npv": "Gain"})
     assert texts(inputs) == ["'A' costs 2,000.00, all or nothing"]
     assert inputs.sites.is_net
@@ -466,3 +472,78 @@ def test_a_log_with_a_spreadsheets_dates_and_a_misspelt_site(read):
 def test_a_row_of_units_counts(read):
     sites = read("site,failure rate,lost load\n,,kW\nA,0.1,500\n", options={}).sites
     assert sites.facts["lost load"] == [0.5]
+
+
+YEARS = "Year,Total\n2027,100\n2028,100\n2029,100\n"
+
+
+@pytest.mark.parametrize("header", ["Earliest year", "Not before", "Earliest start"])
+def test_overdue_work_is_due_at_once_and_other_work_may_have_to_wait(read, header):
+    text = f"Project,Cost,Benefit,Deadline,{header}\nA,5,9,2026,\nB,5,9,,2029\nC,5,9,1999,\nD,5,9,2028,\n"
+    inputs = read(text, YEARS, {})
+    years = ["2027", "2028", "2029"]
+    dated = {r.site: (r.year, r.missed_in(years)) for r in inputs.rules.stated if hasattr(r, "earliest")}
+    due = ("2027", years[1:])
+    assert dated == {"A": due, "B": ("2029", years[:2]), "C": due, "D": ("2028", years[2:])}
+    assert inputs.sites.notes == ("These are overdue, so their deadline is taken as 2027: A, C.",)
+    assert "earliest years limit nothing" in read(text).sites.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("Cost (€),Benefit ($)\nA,5,9", r"in \$ and €"),
+        ("Cost (GBP),Benefit\nA,5,$9", r"in \$ and £"),
+        ("Cost ($m),NPV\nA,5,1.5\nB,2,-0.5", r"such as \(\$m\), or head it 'BCR'"),
+        ("Cost ($k),Benefit\nA,500,1500", "under a hundredth"),
+        ("Cost 2027,Cost 2028,Benefit\nA,1,2,9", "falls in one year.*'needs'"),
+        ("Capex FY27,Capex FY28,Capex FY29,NPV\nA,1,2,3,9", "falls in one year"),
+        ("Cost,Benefit,Maximum\nA,,9,", "a 'maximum' or a ratio"),
+        ("Cost,Benefit\nA,0,9", "If it is free, write 0.01"),
+        ("Cost,Benefit,Mandatory\nA,5,,no", "the figure is missing"),
+    ],
+)
+def test_a_doubtful_project_list_is_refused_with_its_cure(read, text, message):
+    with pytest.raises(WamError, match=message):
+        read(f"Project,{text}\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "mean", "rules"),
+    [
+        ("Cost,Savings,Maximum per year\nA,,9,4", 9, ["'A' gets at most 4.00"]),
+        ("Cost,BCR\nA,,2", 2, []),
+        ("Cost (USD),Benefit ($)\nA,5,9", 9, ["'A' costs 5.00, all or nothing"]),
+        ("Cost,Benefit,Mandatory\nA,5,,yes", 0, ["'A' costs 5.00, all or nothing", "'A' is mandatory"]),
+        ("Cost,NPV,Mandatory\nA,5,,yes", -5, ["'A' costs 5.00, all or nothing", "'A' is mandatory"]),
+    ],
+)
+def test_blanks_and_signs_that_a_project_list_may_have(read, text, mean, rules):
+    inputs = read(f"Project,{text}\n")
+    assert (inputs.sites.mean.tolist(), texts(inputs)) == ([mean], rules)
+
+
+@pytest.mark.parametrize(("header", "yearly"), [("CMI saved per year", True), ("CMI saved", False)])
+def test_a_benefit_that_is_not_money_may_be_yearly(read, header, yearly):
+    sites = read(f"Project,Cost,{header}\nA,5,9\n", columns={"benefit": header}).sites
+    assert (sites.unit, sites.is_yearly) == ("other", yearly)
+
+
+def test_a_log_counts_only_the_rows_that_it_sums(read):
+    text = "site,date,amount\nA,2023-01-04,1\nA,2023-05-04,NA\nB,NA,1\nC,2024-12-01,2\n"
+    sites = read(text, options=LOSS).sites
+    assert "over 2 rows" in sites.notes[0]
+    assert "line 3, 4." in sites.notes[1]
+
+
+def test_arrows_threads_hold_no_python_callback_that_could_abort_the_exit(read, monkeypatch):
+    calls, read_csv = [], pyarrow.csv.read_csv
+
+    def spy(source, reading, parsing, converting):
+        calls.append((reading.use_threads, parsing.invalid_row_handler is not None))
+        return read_csv(source, reading, parsing, converting)
+
+    monkeypatch.setattr(pyarrow.csv, "read_csv", spy)
+    rows = "".join(f"P{n},5,9\n" for n in range(2000))
+    assert len(read(f"Project,Cost,Benefit\n{rows}Wide,5,9,,\n").sites.names) == 2001
+    assert set(calls) == {(True, False), (False, True)}

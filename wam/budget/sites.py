@@ -17,7 +17,7 @@ from wam.core.errors import InputError, SettingError, listing
 
 Direction = Literal["benefit", "cost", "loss"]
 Kind = Literal["history", "moments", "projects", "failures", "register"]
-Unit = Literal["money", "yearly", "ratio", "percent", "hundredths", "other", ""]
+Unit = Literal["money", "yearly", "ratio", "percent", "irr", "hundredths", "other", ""]
 FIGURE_NAMES = {"benefit": "return", "cost": "cost", "loss": "loss"}
 """What a table's figures are called, by direction."""
 FEWEST_PERIODS = 3  # With two, Ledoit-Wolf does not shrink at all, and most plans seem free of risk.
@@ -66,6 +66,8 @@ class Sites:
     """What the headers or cells of the figures show. "hundredths" is a history whose header alone says %."""
     is_net: bool = False
     """Whether a project's cost is already taken off its benefit."""
+    is_yearly: bool = False
+    """Whether a project's benefit is headed as one for each year, in money or not."""
     periods_a_year: int = 1
     facts: Mapping[str, Floats] = field(default_factory=dict)
     """Those that are given, with NaN for a blank: "failure rate" (a year), "repair time" (h), "consequence" (money),

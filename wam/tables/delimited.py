@@ -90,10 +90,19 @@ def _separator(lines: list[str]) -> str:
 
 
 def _split(data: memoryview, separator: str, quoted: bool, source: str) -> Any:
-    """Every row, padded to the width of the widest."""
+    """Every row, padded to the width of the widest.
+
+    Arrow's threads can outlive the call. One that frees a Python object while Python exits aborts the process, so
+    they get only Arrow's own memory, and a read that calls back into Python is done on this thread.
+    """
+    buffer: Any = data.obj
+    if not isinstance(buffer, pa.Buffer):
+        with pa.BufferOutputStream() as copy:
+            copy.write(data)
+            buffer = copy.getvalue()
     head = bytes(data[:_BLOCK_BYTES]).splitlines()[:HEAD_ROWS]
     widths = [1 + max(line.count(separator.encode()) for line in head)]
-    rows = 0
+    rows, threaded = 0, True
 
     def note_width(row: Any) -> str:
         widths.append(row.actual_columns)
@@ -105,13 +114,13 @@ def _split(data: memoryview, separator: str, quoted: bool, source: str) -> Any:
         names = list(map(str, range(width)))
         try:
             cells = pyarrow.csv.read_csv(
-                pa.BufferReader(data),
-                pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
+                pa.BufferReader(buffer),
+                pyarrow.csv.ReadOptions(use_threads=threaded, column_names=names, block_size=_BLOCK_BYTES),
                 pyarrow.csv.ParseOptions(
                     delimiter=separator,
                     newlines_in_values=quoted,
                     ignore_empty_lines=False,
-                    invalid_row_handler=note_width,
+                    invalid_row_handler=None if threaded else note_width,
                     pad_short_rows=True,
                 ),
                 pyarrow.csv.ConvertOptions(
@@ -120,6 +129,9 @@ def _split(data: memoryview, separator: str, quoted: bool, source: str) -> Any:
             )
         except pa.ArrowInvalid as error:
             check_shortage(error, source)
+            if threaded:  # A row may be wider than the first ones.
+                threaded = False
+                continue
             raise InputError(
                 source,
                 f"it cannot be split into rows ({error}). Look for a quotation mark that is never closed, or "
@@ -127,7 +139,7 @@ def _split(data: memoryview, separator: str, quoted: bool, source: str) -> Any:
             ) from error
         if len(widths) == wider:
             return cells
-        rows = len(cells)
+        rows, threaded = len(cells), True
 
 
 def _line_numbers(cells: Any, separator: str, path: Path) -> Ints:

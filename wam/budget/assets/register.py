@@ -10,7 +10,7 @@ import numpy as np
 from wam.budget.assets import cnaim
 from wam.budget.constraints.rules import Alternatives, GroupLimit, Prerequisite, Rule, SiteRule
 from wam.budget.inputs import cells
-from wam.budget.inputs.aliases import SITE_RULES, Vocabulary, key, unit_of
+from wam.budget.inputs.aliases import SITE_COLUMNS, SITE_RULES, Vocabulary, key, unit_of
 from wam.budget.inputs.site_table import name_column, site_rows
 from wam.core.arrays import Floats, Ints
 from wam.core.errors import Advice, InputError, listing
@@ -46,7 +46,7 @@ _VOLTAGE = re.compile(r"(\d+\.?\d*)(?: ?/ ?[\d.]+)* ?(k?)v\b|\blv\b")
 _ASSUMED = {
     "condition": "age alone sets health", "location factor": "it is 1", "duty factor": "it is 1",
     "age": "health implies it", "length": "it is 1 km", "replacement cost": "the asset types give it (Ofgem's, in GBP)",
-    "refurbishment cost": "the asset types give it (wam's placeholder is 25% of a replacement)",
+    "refurbishment cost": "it is the type's share of a replacement (wam's placeholder is 25%)",
 }  # fmt: skip
 _METHOD = "Health runs from 0.5 (new, HI1) to 10 (HI5). The asset types set lives, failures and refurbishment's gain."
 
@@ -108,6 +108,13 @@ def read_register(
     rows = site_rows(replace(table, columns=("site",), cells=[table.cells[found["id"]]]), notes)
     names, read = tuple(rows), _Columns(table := _take(table, [row for (row,) in rows.values()]), found)
     of, assumed = _read_assets(read, _read_types(asset_types), first_year)
+    stated = [at for at, header in enumerate(table.columns) if SITE_COLUMNS.get(header) == "consequence"]
+    cells.check_currency(table, stated + [at for meaning, at in found.items() if "cost" in meaning])
+    dearer = np.median(of["dearer"][np.isfinite(of["dearer"])].tolist() or [1])
+    if not (0.1 <= dearer <= 10 or asset_types or any(cells.has_numbers(table, at) for at in stated)):
+        cause = f"its costs are {dearer:.3g} times the asset types', whose costs of failure are in GBP. "
+        cure = Advice("Give a column 'consequence' in your own money, or your own {asset_types}.")
+        raise InputError(table.source, cause, cure)
     mended = np.flatnonzero(of["refurbishment cost"]).tolist()
     pairs = {at: (f"{names[at]}: replace", f"{names[at]}: refurbish") for at in mended}
     sites = [f"{name}: replace" for name in names] + [second for _, second in pairs.values()]
@@ -150,6 +157,8 @@ def _read_assets(read: _Columns, types: list[Any], now: int) -> tuple[dict[str, 
         raise InputError(read.table.place(0, read.found["length"]), "give lengths in km, m, miles or ft.")
     given["length"] = np.where(np.char.lower(of["per"]) == "km", given["length"] * km, 1)
     size = _filled(given["length"], 1) * _filled(given["quantity"], 1)
+    of["dearer"] = given["replacement cost"] / (of["replacement cost"] * size)
+    of["refurbishment cost"] = of["refurbishment cost"] * _filled(of["dearer"], 1)
     of |= {m: _filled(given[m], of[m] * size) for m in ("replacement cost", "refurbishment cost")}
     age = given["age"] = _filled(read.parsed("installed", _age, now), given["age"])
     score = _filled(given["health score"], read.parsed("health index", _grade, _BANDS, cnaim.BAND_HEALTH))
@@ -193,6 +202,8 @@ def _read_types(own: Table | None) -> list[Any]:
         given = {m: read.numbers(m) if m in _FIGURES else read.texts(m) for m in _TYPE_HEADERS.meanings}
         for row, name in enumerate(read.texts("type")):
             kind = types.setdefault(key(name).replace(" ", ""), {"per": "", "other names": "", **_DEFAULTS})
+            if "refurbishment cost" in kind and (cost := given["replacement cost"][row]) > 0:  # type: ignore[operator]
+                kind["refurbishment cost"] *= cost / kind["replacement cost"]
             kind |= {m: column[row] for m, column in given.items() if str(column[row]) not in ("", "nan")}
             kind["names"] = [_words(text) for text in re.split(";| or ", f"{name};{kind['other names']}")]
             if missing := [m for m in ("type", *_FIGURES) if m not in kind]:

@@ -63,7 +63,7 @@ class SiteRule(Rule):
     def __post_init__(self) -> None:
         _check(self.money, self.label)
         if self.kind == "cost" and not cents(self.money):
-            raise InputError(self.label, "a project must cost something. Give its cost, or leave it blank.")
+            raise InputError(self.label, "a project must cost something. If it is free, write 0.01.")
 
     @property
     def named(self) -> tuple[str, ...]:
@@ -81,27 +81,30 @@ class SiteRule(Rule):
 
 @dataclass(frozen=True)
 class Deadline(Rule):
-    """If `site` is funded, it gets its money no later than `year`. That need not be one of the plan's years."""
+    """If `site` is funded, it gets its money no later than `year`, or no sooner if that is its `earliest`."""
 
     site: str
     year: str
+    earliest: bool = False
 
     @property
     def named(self) -> tuple[str, ...]:
         return (self.site,)
 
     def missed_in(self, years: Sequence[str]) -> list[str]:
-        """Those of the plan's years that are too late. Overdue work may still be done in the first."""
+        """Those of the plan's years that are too late, or too early. `year` need not be one of them."""
 
         def number(year: str) -> int:
             found = re.search(r"\d{4}", year) or re.search(r"\d+", year)
-            return int(found[0]) % 2000 if found else 0  # FY28 is 2028.
+            return (int(found[0]) + 1000) % 2000 if found else 0  # FY28 is 2028, and 1999 comes before it.
 
-        return [year for year in years[1:] if number(year) > number(self.year)]
+        return [y for y in years if (number(y) - number(self.year)) * (-1 if self.earliest else 1) > 0]
 
     @property
     def text(self) -> str:
-        return f"'{self.site}' is done by {self.year} or not at all"
+        return (
+            f"'{self.site}' is done {'no sooner than' if self.earliest else 'by'} {self.year} or not at all"
+        )
 
 
 @dataclass(frozen=True)

@@ -114,6 +114,7 @@ SITE_RULES = {
     "maximum per year": f"max {_MONEY} per/a/each year, annual/yearly max/cap {_MONEY}, max annual {_MONEY}",
     "cost": "/total /project/fixed/allornothing/estimated/capital cost, price, /total capex",
     "deadline": "deadline/due year/date, due/needed/required/complete by, latest year",
+    "earliest year": "not before, earliest /start /year/date",
     "all or nothing": "indivisible, lump sum",
     "alternative group": "alternative/alternatives /set/group, exclusive/option group, one of",
     "alternative to": "excludes, conflicts with, mutually/ exclusive with, instead of",

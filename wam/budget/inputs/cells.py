@@ -19,7 +19,8 @@ _LARGE_TOTAL, _LARGEST_FIGURE = 1000, 1e50
 _SCALES = {"bn|billions?": 1e9, "mm?|mn|mio|millions?|1?,?000,?000": 1e6, "k|thousands?|1?,?000s?": 1e3}
 YEARLY = r"(per |/ ?|\ba |each )(year|yr|annum|y|a)\b|annual|yearly|\bp\.? ?a\b"
 _SHOWN: dict[Unit, str] = {
-    "ratio": rf"\b(bcr|b ?/ ?c|ratio|profitability index)\b|per (unit|dollar|euro|pound|{CURRENCY})",
+    "ratio": rf"\b(bcr|b ?/ ?c|benefit\W+(to\W+)?cost|ratio|profitability index)\b"
+    rf"|per (unit|dollar|euro|pound|{CURRENCY})",
     "percent": r"%|\b(percent|irr|roi|rate of return|return on investment)\b",
     "other": r"\b(min(ute)?s|sai[df]i|c[mh][li]|[kmg]wh?|hours?|hrs?|duration|count|events|customers)\b",
     "money": r"\b(amounts?|spend|opex|savings?|n?pv|present value|expenditure|revenue|profit|dollars)\b",
@@ -37,7 +38,7 @@ def unit_shown(header: str, texts: list[str]) -> Unit:
     """The unit of a column of figures. A currency outranks any word but those of a ratio."""
     words, filled = wording(header), [text for text in texts if text]
     unit = next((unit for unit, pattern in _SHOWN.items() if re.search(pattern, words)), None)
-    if 2 * sum("%" in text for text in filled) > len(filled):
+    if unit != "ratio" and 2 * sum("%" in text for text in filled) > len(filled):
         return "percent"
     if unit not in ("ratio", "percent") and re.search(CURRENCY, " ".join([words, *filled]), re.I):
         unit = "money"
@@ -45,6 +46,15 @@ def unit_shown(header: str, texts: list[str]) -> Unit:
     if unit == "money" or (not unit and (yearly or scale(header) > 1)):
         return "yearly" if yearly else "money"
     return unit or ""
+
+
+def check_currency(table: Table, columns: Collection[int]) -> None:
+    """Refuse columns of money that show several currencies. A bare $ goes with any dollar."""
+    shown = " ".join(text for c in columns for text in (unit_of(table.columns[c]), *table.texts(c)))
+    signs = set(re.findall(CURRENCY, shown.lower().replace("eur", "€").replace("gbp", "£")))
+    if len(signs - {"$"} if signs & {"usd", "cad", "aud", "nzd"} else signs) > 1:
+        cause = f"the money is in {' and '.join(map(str.upper, sorted(signs)))}, and wam converts none."
+        raise InputError(table.source, f"{cause} Give it all in one currency.")
 
 
 def has_chosen(table: Table) -> bool:

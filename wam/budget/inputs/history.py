@@ -171,7 +171,8 @@ def _long(table: Table, when: int, direction: Direction, notes: list[str]) -> _H
         notes.append(f"Left out the rows whose period is {listing(sorted(summaries))}.")
     adds_up = unit in ("money", "other") or (not unit and (direction == "loss" or plain(header) == "cost"))
     log = header in ("", "count") or (adds_up and _is_log(names, labels, direction))
-    blanks = {row for row, name in enumerate(names) if log and (not name or labels[row] in ("", "-", "NaT"))}
+    undated = {label for label in tidied.values() if label == "NaT" or cells.is_empty(label)}
+    blanks = {row for row, name in enumerate(names) if log and (not name or labels[row] in undated)}
     rows = site_rows(table, notes, repeats=True, skipped=blanks)
     rows = {site: [row for row in own if labels[row] not in summaries] for site, own in rows.items()}
     kept = np.array([row for own in rows.values() for row in own], int)
@@ -187,19 +188,17 @@ def _long(table: Table, when: int, direction: Direction, notes: list[str]) -> _H
     filled, first = np.unique((sites * len(periods) + columns)[order], return_index=True)
     origins.flat[filled] = kept[order][first]  # A log's largest row, or a panel's first.
     if log:
-        done = f"Summed '{header}' over" if value else "Counted"
-        notes.append(
-            f"{done} {len(kept):,} rows by '{table.columns[named]}' and year. A year with no row is 0."
-        )
+        done, at = f"Summed '{header}' over" if value else "Counted", len(notes)
         if lines := listing(table.lines[sorted({*blanks, *kept[np.isnan(figures)]})]):
             notes.append(f"Left out the rows that have no site, date or figure: {table.line_word} {lines}.")
         np.add.at(history, (sites, columns), np.nan_to_num(figures))
         whole = np.isfinite(covered := coverage({labels[row] for row in kept}, notes))
-        periods, history, origins = (
-            np.array(periods)[whole].tolist(),
-            (history / covered)[:, whole],
-            origins[:, whole],
+        done += (
+            f" {(np.isfinite(figures) & whole[columns]).sum():,} rows by '{table.columns[named]}' and year."
         )
+        notes.insert(at, f"{done} A year with no row is 0.")
+        periods = np.array(periods)[whole].tolist()
+        history, origins = (history / covered)[:, whole], origins[:, whole]
     else:
         for row, first in np.c_[kept, firsts := origins[sites, columns]][kept != firsts]:
             cause = f"'{names[row]}' in {labels[row]} is repeated (first at {table.place(first)})."

@@ -19,6 +19,7 @@ from wam.core.errors import InputError, Place, SettingError, listing, suggestion
 from wam.tables import Table
 
 _BENEFITS = ("benefit", "npv", "ratio", "irr")
+_OUTLAY = r"(?<!avoided )\b(cost|capex|spend|investment|outlay|expenditure|budget)"
 
 
 def with_chosen(table: Table, columns: Mapping[str, str]) -> Table:
@@ -66,6 +67,13 @@ def sites_as_rows(table: Table) -> Table:
 def kind_of(table: Table, direction: object) -> Kind:
     periods, rules = dated(table), SITE_COLUMNS.found_in(table.columns)
     long, figures = LONG_COLUMNS.found_in(table.columns), PROJECT_COLUMNS.found_in(table.columns)
+    phased = [h for c in periods if re.search(_OUTLAY, aliases.plain(h := table.columns[c]))]
+    if len(phased) > 1 and figures & {*_BENEFITS} and direction not in ("loss", "cost"):
+        cause = f"{listing(phased)} spread a cost over years, but a project's cost falls in one year."
+        cure = (
+            "Give one column 'cost', and write a phased project as a row for each stage, joined by 'needs'."
+        )
+        raise InputError(table.source, f"{cause} {cure}")
     if len(periods) >= FEWEST_PERIODS or ("period" in long and repeats_sites(table)):
         return "history"
     if figures & {*_BENEFITS} and "cost" in figures | rules and direction != "loss" and len(periods) < 2:
@@ -77,9 +85,9 @@ def kind_of(table: Table, direction: object) -> Kind:
 
 
 def read_plain(
-    table: Table, kind: Kind, direction: Direction, covariances: Table | None
+    table: Table, kind: Kind, direction: Direction, covariances: Table | None, explained: bool
 ) -> tuple[Sites, SiteTable]:
-    """Read a table that has a row for each site and no periods."""
+    """Read a table that has a row for each site and no periods. Settings may have `explained` its figures."""
     notes, columns = list[str](), dict[str, int]()
     if kind == "projects":
         table, columns = _project_columns(table)
@@ -90,11 +98,13 @@ def read_plain(
     site_table = make_site_table(table, site_rows(table, notes), columns.values())
     names, facts = tuple(site_table.rows), site_table.facts()
     mean = np.zeros(len(names))
-    if columns:
-        mean = cells.matrix(table, site_table.first_rows, [columns["mean"]], complete=True)[:, 0]
     if kind == "projects":
-        facts["facts"] |= _benefits(site_table, columns, facts)
+        facts["facts"] |= _benefits(site_table, columns, facts, explained)
         mean = facts["facts"].pop("mean")
+    elif columns:
+        mean = cells.matrix(table, site_table.first_rows, [columns["mean"]], complete=True)[:, 0]
+    sums = [c for m, c in site_table.columns.items() if m in ("cost", "consequence", "minimum", "maximum")]
+    cells.check_currency(table, [*sums, *(() if facts.get("unit") == "ratio" else columns.values())])
     covariance = _covariance(covariances, names, table.source) if covariances else no_covariance(len(names))
     return Sites(names, direction, mean, covariance, kind=kind, notes=tuple(notes), **facts), site_table
 
@@ -110,20 +120,40 @@ def _project_columns(table: Table) -> tuple[Table, dict[str, int]]:
     return table if priced else with_chosen(table, {"cost": table.columns[found["cost"]]}), columns
 
 
-def _benefits(site_table: SiteTable, columns: dict[str, int], facts: dict[str, object]) -> dict[str, Floats]:
+def _benefits(
+    site_table: SiteTable, columns: dict[str, int], facts: dict[str, object], explained: bool
+) -> dict[str, Floats]:
     """The figures of these columns in one unit, which is added to the `facts`."""
     table, rows, figures = site_table.table, site_table.first_rows, dict[str, Floats]()
-    costs = cells.matrix(table, rows, [site_table.columns["cost"]], complete=True)[:, 0]
+    priced, ruled = site_table.columns["cost"], site_table.columns.get
+    words, scale = (
+        aliases.wording(header := table.columns[columns["mean"]]),
+        cells.scale(table.columns[priced]),
+    )
+    unit = cells.unit_shown(header, table.texts(columns["mean"]))
+    unit = facts["unit"] = "irr" if re.search(r"\b(irr|internal rate)\b", words) else unit
+    facts["is_yearly"] = bool(re.search(cells.YEARLY, words))
+    facts["is_net"] = not facts["is_yearly"] and bool(re.search(r"\b(net|npv)\b(?! of)", words))
+    costs = cells.matrix(table, rows, [priced])[:, 0] * scale
+    capped = {
+        c.site for m in ("maximum", "maximum per year", "max share") for c in site_table.cells(ruled(m))
+    }
     for name, row, cost in zip(site_table.rows, rows, costs, strict=True):
-        if aliases.SUMMARY_WORD.search(name) and len(rows) > 2 and np.isclose(2 * cost, costs.sum(), 1e-3):
+        if (
+            aliases.SUMMARY_WORD.search(name)
+            and len(rows) > 2
+            and np.isclose(2 * cost, np.nansum(costs), 1e-3)
+        ):
             raise InputError(table.place(row), f"'{name}' costs the sum of the others. Name it 'Total'.")
-    header = table.columns[columns["mean"]]
-    unit = facts["unit"] = cells.unit_shown(header, table.texts(columns["mean"]))
-    facts["is_net"] = unit != "yearly" and bool(re.search(r"\b(net|npv)\b(?! of)", aliases.wording(header)))
+        if np.isnan(cost) and unit != "ratio" and name not in capped:
+            cure = "Give it or, for work that can take any sum, a 'maximum' or a ratio (BCR) as the benefit."
+            raise InputError(table.place(row, priced), f"the figure is missing. {cure}")
     for end, column in columns.items():
         values = cells.matrix(table, rows, [column])[:, 0]
         own = table.columns[column] if aliases.unit_of(table.columns[column]) else header
-        if "%" in own and "%" not in "".join(table.texts(column)) and (np.abs(values) > 1).any():
+        large = np.abs(values[np.isfinite(values)]) > 1
+        in_percent = large.any() if "%" in own else unit == "irr" and 2 * large.sum() > len(large)
+        if in_percent and "%" not in "".join(table.texts(column)):
             values = values / 100  # Figures of 1 or less are the shares that a workbook stores.
         figures[end] = values * (cells.scale(own) if unit != "other" else 1)
         excess = (figures[end] - figures["mean"]) * (1 if end == "low" else -1)
@@ -131,6 +161,25 @@ def _benefits(site_table: SiteTable, columns: dict[str, int], facts: dict[str, o
             raise InputError(
                 table.place(rows[at], column), f"this is on the wrong side of '{header}'. Correct it."
             )
+    mean = figures["mean"]
+    if scale > 1 and cells.scale(header) == 1 and unit in ("", "money", "yearly") and not explained:
+        shares = np.abs(mean / np.where(costs > 0, costs, np.nan))
+        if 2 * (shares[shares > 0] < 0.01).sum() > (shares > 0).sum():
+            cause = f"'{header}' is under a hundredth of '{table.columns[priced]}', so its unit is in doubt."
+            cure = f"End its header with the unit, such as ({aliases.unit_of(table.columns[priced])})"
+            raise InputError(table.source, f"{cause} {cure}, or head it 'BCR' if it is a ratio.")
+    must = {cell.site for cell in site_table.cells(ruled("mandatory")) if cells.flag(cell.text, cell.place)}
+    blank = np.isnan(mean) & [name in must for name in site_table.rows]
+    cells.matrix(table, np.array(rows)[~blank].tolist(), [columns["mean"]], complete=True)
+    # With no benefit, a net figure or a return shows the whole cost as lost.
+    nothing = (
+        -1
+        if unit in ("percent", "irr")
+        else -np.nan_to_num(costs)
+        if facts["is_net"] and unit in ("", "money")
+        else 0
+    )
+    figures["mean"] = np.where(blank, nothing, mean)
     return {end: values for end, values in figures.items() if np.isfinite(values).any()}
 
 

@@ -11,7 +11,7 @@ from datetime import date
 from typing import NamedTuple
 
 from wam.budget.assets.register import Register, read_register
-from wam.budget.constraints.rules import CrewHours, Rule, Rules
+from wam.budget.constraints.rules import CrewHours, Deadline, Rule, Rules
 from wam.budget.inputs import cells, kinds, rule_tables
 from wam.budget.inputs.aliases import FACTS, SITE_COLUMNS, key
 from wam.budget.inputs.history import read_history
@@ -97,7 +97,8 @@ def read_inputs(
         sites, site_table = read_history(main, direction, keep_outliers)
     else:
         matrix = None if covariance is None else read_table(covariance)
-        sites, site_table = kinds.read_plain(main, layout, direction, matrix)
+        explained = given.get("figures") in ("ratio", "return") or "loss value" in given
+        sites, site_table = kinds.read_plain(main, layout, direction, matrix, explained)
 
     names, used = cells.SiteNames(sites.names, main.source), set[str]()
     further = (_site_table(kind, t, names) for kind, t in tables if kind in ("sites", "prerequisites"))
@@ -108,6 +109,7 @@ def read_inputs(
             stated += rule_tables.read_limits(sheet, _groups(site_tables), rules.money or None, used)
         elif kind == "alternatives":
             stated += rule_tables.read_alternatives(sheet, names)
+    stated = _in_time(stated, [year for year, _ in rules.years[:1]], notes)
     stated += _crew_hours(site_tables, settings, hours, notes)
     notes += _unused(site_tables, used)
     return Inputs(
@@ -117,6 +119,20 @@ def read_inputs(
         {name.replace(" ", "_"): value for name, value in given.items()},
         register,
     )
+
+
+def _in_time(stated: list[Rule], first: list[str], notes: list[str]) -> list[Rule]:
+    """Move overdue deadlines to the first plan year. Earliest years are dropped from a plan with no calendar."""
+    dated = [rule for rule in stated if isinstance(rule, Deadline)]
+    if not any(time > 1 for time in in_years(first).values()) and any(rule.earliest for rule in dated):
+        notes.append("The earliest years limit nothing, since the plan has no years such as 2027.")
+        stated = [rule for rule in stated if not (isinstance(rule, Deadline) and rule.earliest)]
+    moved: dict[Rule, Rule] = {
+        r: replace(r, year=first[0]) for r in dated if not r.earliest and r.missed_in(first)
+    }
+    if overdue := listing(sorted({rule.named[0] for rule in moved})):
+        notes.append(f"These are overdue, so their deadline is taken as {first[0]}: {overdue}.")
+    return [moved.get(rule, rule) for rule in stated]
 
 
 def _without_folders(rules: Rules, sources: Sequence[Source]) -> Rules:

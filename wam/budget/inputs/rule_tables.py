@@ -229,11 +229,12 @@ def read_site_rules(site_table: SiteTable, names: SiteNames, rules: Rules) -> It
             yield GroupLimit(cell.site, (cell.site,), "cap", money(cell), year=year, where=cell.place)
         if not rules.years:
             yield SiteRule(cell.site, "maximum", money(cell), where=cell.place)
-    times = in_years(cell.text for cell in column("deadline"))
-    for cell in column("deadline"):
+    dates = [(cell, meaning) for meaning in ("deadline", "earliest year") for cell in column(meaning)]
+    times = in_years(cell.text for cell, _ in dates)
+    for cell, meaning in dates:
         if not times[cell.text] > 1:
             raise InputError(cell.place, f"'{cell.text}' is no year or date. Write it as 2028.")
-        yield Deadline(cell.site, str(int(times[cell.text])), where=cell.place)
+        yield Deadline(cell.site, str(int(times[cell.text])), meaning != "deadline", where=cell.place)
 
     whole = {cell.site: cell for cell in ticked("all or nothing")}
     for cell in column("cost", True):
