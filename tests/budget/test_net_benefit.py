@@ -90,6 +90,30 @@ def test_each_kind_of_benefit(figures, benefit, net):
     assert plan.net_benefit == pytest.approx(max(net, 0))
 
 
+def test_an_internal_rate_of_return_breaks_even_at_the_discount_rate():
+    table = pd.DataFrame({"project": ["long", "poor"], "cost": 500, "IRR": ["12%", "6%"], "life": [40, 20]})
+    plan = plan_budget(table, total=1000, discount_rate=0.07).plans[0]
+    yearly = 500 * 0.12 / (1 - 1.12**-40)
+    assert (plan.funded, plan.net_benefit) == (
+        ("long",),
+        pytest.approx(yearly * (1 - 1.07**-40) / 0.07 - 500),
+    )
+
+
+def test_more_money_never_buys_less_and_the_curve_is_that_of_fresh_plans():
+    table = random_table(3, "free", losses=True)
+    curve = plan_budget(table, direction="loss", total=TOTAL).benefit_curve
+    fresh = [planned(table, direction="loss", total=total).net_benefit for total, _ in curve]
+    assert fresh == pytest.approx([outcome.net_benefit for _, outcome in curve])
+    assert (np.diff(fresh) >= 0).all()
+
+
+def test_what_is_left_on_offer_counts_one_alternative_and_no_delay():
+    table = projects(a=(100, 300), b=(100, 200), c=(100, 150), d=(100, 120), e=(100, 110))
+    table["alternative group"] = ["", "x", "x", "y", "y"]
+    assert plan_budget(table, rules=years(100, 100)).plans[0].outcome.risk_left == pytest.approx(120)
+
+
 def test_a_table_in_which_nothing_pays_asks_what_was_meant():
     table = history({"a": [0.08, 0.1, 0.09], "b": [0.02, 0.01, 0.03]})
     with pytest.raises(InputError, match=r"Was that meant.*figures"):

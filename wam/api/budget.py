@@ -242,7 +242,7 @@ def _most_net_benefit(
     appraisal = appraise(sites, rules, assumptions, register, outages)
     if appraisal.relief.shape[2] > 1:
         assumptions.take("discount_rate", DISCOUNT_RATE, "Later years are discounted at {:.1%} a year.")
-    if "figures" in assumptions.made and not (appraisal.step_values > 0).any():
+    if "figures" in assumptions.made and not (sites.is_net or (appraisal.step_values > 0).any()):
         raise InputError(
             sites.source,
             f"no site would pay for its money. {assumptions.made['figures'].sentence} Was that meant? Say which with ",

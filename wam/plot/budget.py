@@ -120,7 +120,13 @@ def _draw_shares(figure: SubFigure, budget: Budget) -> None:
 def _draw_outcomes(figure: SubFigure, budget: Budget) -> None:
     plan, curve = budget.plans[0], budget.benefit_curve
     years, *others = figure.subplots(1, 1 + bool(curve), squeeze=False).ravel()
-    ways = [("The plan", plan.outcome), *((way.label, way.outcome) for way in budget.baselines)]
+    ways = [
+        ("The plan", plan.outcome),
+        *(
+            (way.label + " (breaks rules)" * bool(way.broken and way.shares), way.outcome)
+            for way in budget.baselines
+        ),
+    ]
     money = budget.currency or ("money" if budget.rules.totals else "for each unit of money")
     for at, (label, outcome) in enumerate(ways):
         assert outcome
@@ -136,7 +142,8 @@ def _draw_outcomes(figure: SubFigure, budget: Budget) -> None:
             years.plot(budget.first_year + np.arange(len(values)), values, **look, **line)
         else:
             years.bar_label(
-                years.bar(label.replace(" ", "\n", 1), values[0], color=look["color"]), fmt=_short
+                years.bar(label.replace(" ", "\n", 1).replace(" (", "\n("), values[0], color=look["color"]),
+                fmt=_short,
             )
         for axes in others if at != 1 else ():
             axes.plot(budget.rules.money, outcome.net_benefit, ls="", ms=7, mec=INK, **look)

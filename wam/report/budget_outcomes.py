@@ -46,6 +46,7 @@ def summary(budget: Budget) -> str:
         else f"{sum(plan.shares.values()):.0%} of the budget"
     )
     forgone = _ways(budget).get("Without weights", outcome).net_benefit - outcome.net_benefit
+    unpriced = any(made.setting == "loss_value" and made.value != 1 for made in budget.assumptions)
     gain = f"brings a benefit of {money(outcome.risk_removed)}"
     if budget.is_of_losses:
         gain = f"removes {money(outcome.risk_removed)} of risk and leaves {money(outcome.risk_left or 0)}"
@@ -55,6 +56,7 @@ def summary(budget: Budget) -> str:
         f" {money(outcome.net_benefit)}, and its benefit-cost ratio is {outcome.benefit_cost_ratio:,.2f}."
         + f" The weights give up {money(forgone)} of that value, to favour the critical sites."
         * (forgone > 0.5)
+        + " These values rest on an assumed price, since the figures are not in money." * unpriced
     )
 
 
@@ -82,7 +84,11 @@ def curve_sheet(budget: Budget) -> Sheet:
     columns = {_sum(budget, "Budget"): list[Value](totals)} | _measures(budget, outcomes)
     rows = list(zip(*columns.values(), strict=True))
     return Sheet(
-        "By budget", "What the best plan achieves with other totals.", list(columns), rows, curve=(0, 2, 0)
+        "By budget",
+        "What the best plan achieves with other totals, on the same assumptions.",
+        list(columns),
+        rows,
+        curve=(0, 2, 0),
     )
 
 

@@ -55,7 +55,7 @@ class Sheet:
 def _shown(value: Value, kind: Kind) -> str:
     if value is None or isinstance(value, str):
         return value or ""
-    return format(value, _TEXT_FORMATS.get(kind, ",.10g"))
+    return format(value, "z" + _TEXT_FORMATS.get(kind, ",.10g"))
 
 
 def write_workbook(path: PathLike, sheets: Sequence[Sheet]) -> None:

@@ -20,7 +20,8 @@ class Appraisal:
     """Whether the benefit is a loss avoided."""
     is_rate: bool
     """Whether the figures are for each unit of money. The money itself then comes back, and `gain` is the surplus."""
-    discounts: Floats
+    horizon: Floats
+    """The discount of each year of the horizon, which starts with the years of the plan."""
     cost: Floats
     """Each project's cost, or 0 for divisible maintenance."""
     tranche: Floats
@@ -30,8 +31,10 @@ class Appraisal:
     """The effect of a unit of money in each step."""
     gain: Floats
     """The present value of a unit of effect."""
-    at_stake: float | None
-    """The present value of all losses, or of all benefits on offer. None if a rate holds for any sum."""
+    offer: Floats
+    """The present value of all that each site could gain. NaN where a rate holds for any sum."""
+    rivals: Ints
+    """A number that is the same for sites that are alternatives."""
     asset: Ints
     """The asset that each site's work is on. Several projects may be for one asset."""
     yearly: Floats
@@ -51,6 +54,10 @@ class Appraisal:
     """The return, for each unit of money, of work that just breaks even."""
     premium: float
     notes: tuple[str, ...]
+
+    @property
+    def discounts(self) -> Floats:
+        return self.horizon[: len(self.gain)]
 
     def effects(self, money: Floats) -> Floats:
         in_steps = np.clip(money[..., None], self.edges[:, :-1], self.edges[:, 1:]) - self.edges[:, :-1]
@@ -77,15 +84,24 @@ class Appraisal:
         own = np.bincount(self.asset, (self.own * effects).sum(axis=0), len(self.full_own))
         variance = ((self.swings * self.exposure(money)).sum(axis=1) ** 2).sum()
         variance += ((own - self.is_loss * self.full_own) ** 2).sum()
+        left: float | None
         if self.is_loss:
             by_year = self.yearly.sum(axis=0) - np.einsum("ti,tih->h", effects, self.relief)
+            left = float(by_year @ self.horizon)
         else:
             by_year = self.benefits(money).sum(axis=1).cumsum()
+            missed, best = (
+                self.offer - self.benefits(money).sum(axis=0) * (self.cost == 0),
+                np.zeros(len(self.cost)),
+            )
+            np.fmax.at(best, self.rivals, missed)
+            best[self.rivals[money.any(axis=0) & (self.cost > 0)]] = 0
+            left = None if np.isnan(missed).any() else float(best.sum())
         cost = float((money.sum(axis=1) * self.discounts).sum())
         return Outcome(
             spent=round(float(money.sum()), 2),
             risk_removed=benefit,
-            risk_left=None if self.at_stake is None else max(self.at_stake - benefit, 0.0),
+            risk_left=left,
             net_benefit=benefit - cost,
             benefit_cost_ratio=benefit / cost if cost else None,
             deviation=float(np.sqrt(variance)),

@@ -57,6 +57,10 @@ class Formulation:
         weights = np.where(pays, weights, 1 / weights) * scale
         money = self.amount / self.unit
         value = appraisal.step_values[year, site, self.step] * money * weights[site]
+        # Where money does equally well at two sites, the one with more to gain comes first.
+        value *= 1 + 1e-5 * ~self.is_project[site] * appraisal.gain[0, site] / (
+            np.abs(appraisal.gain).max() or 1
+        )
 
         # The risk is that of what is left to gain wherever sites can be critical, so that criticality draws money.
         remains = appraisal.is_loss or self.weights is not None

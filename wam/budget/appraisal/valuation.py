@@ -11,7 +11,7 @@ import numpy as np
 from wam.budget.appraisal.appraisal import Appraisal
 from wam.budget.appraisal.assumptions import FIGURES, Assumptions
 from wam.budget.appraisal.forecast import forecast
-from wam.budget.constraints.rules import Rules, SiteRule
+from wam.budget.constraints.rules import Alternatives, Rules, SiteRule
 from wam.budget.sites import Sites
 from wam.core.arrays import Bools, Floats, Ints
 from wam.core.errors import Advice, InputError, listing
@@ -25,9 +25,10 @@ _STEPS = np.array([0, 0.25, 0.5, 0.75, 1, 4 / 3, 5 / 3, 2, 2.5, 3, 4, 5, 6, 8, 1
 """The corners of a curve of diminishing returns, in tranches. Its chords lie within 1% of it."""
 _LOW_TO_HIGH = 2.563
 """The standard deviations between the 10th and 90th percentiles."""
+_LIFE = "A project's yearly benefit lasts {:g} years."
 _LARGEST_RATE = 100
 """No work returns a hundred times its cost, so larger figures are sums."""
-_UNPRICED = 20
+_UNPRICED = 8
 """Losses that have no price are valued at this many times a year's money, at which it is all worth spending."""
 
 
@@ -74,6 +75,10 @@ class _Valuation:
             sites.unit == "hundredths" and np.abs(self.mean).max() > 1
         ):  # A spreadsheet stores its own 20% as 0.2.
             self.mean, self.swings = self.mean / 100, self.swings / 100
+        low, high = self._fact("low", self.mean), self._fact("high", self.mean)
+        if sites.unit == "irr" and "figures" not in assumptions.given:
+            self.mean, low, high = map(self._ratio_of_irr, (self.mean, low, high))
+        self.spread = np.abs(high - low) / _LOW_TO_HIGH
         words = "The premium for risk is {:.2g} of a standard deviation."
         self.premium = self.assume("risk_premium", premium, words)
         self.figures = self._figures()
@@ -104,20 +109,17 @@ class _Valuation:
             relief = flow * mean[:, None]
         discounts = self._discounts(relief.shape[2])
         reach, gain = (flow * discounts).sum(axis=2), (relief * discounts).sum(axis=2)
-        ranged = bool({"low", "high"} & sites.facts.keys())
-        spread = np.abs(self._fact("high", self.mean) - self._fact("low", self.mean)) / _LOW_TO_HIGH * ranged
+        spread = self.spread
         full_reach = np.full(self.count, worth * discounts.sum())
         own, full_own = spread * reach, spread * full_reach
-        if sites.kind in (
-            "failures",
-            "register",
-        ):  # Failures are Poisson events, whose variance is their mean.
+        # Failures are Poisson events, whose variance is their mean.
+        if sites.kind in ("failures", "register"):
             full_own = consequence * np.sqrt((failures * discounts**2).sum(axis=1))
             left = ((failures[asset] - avoided) * discounts**2).sum(axis=2)
             own = full_own[asset] - consequence[asset] * np.sqrt(left.clip(0))
         appraisal = Appraisal(
-            self.is_loss, is_rate, discounts[: self.years], cost, *self._curves(gain[0], is_rate), gain,
-            float((yearly * discounts).sum()), asset, yearly, relief, self.swings * (self.is_loss or sites.sign),
+            self.is_loss, is_rate, discounts, cost, *self._curves(gain[0], is_rate), gain,
+            gain[0], asset.copy(), asset, yearly, relief, self.swings * (self.is_loss or sites.sign),
             reach, full_reach, own, full_own, origin, self.premium, tuple(self.notes),
         )  # fmt: skip
         if self.is_loss:
@@ -129,9 +131,11 @@ class _Valuation:
 
         full_reach = (reach * appraisal.effects(funded(self.yearly_money))).sum(axis=0)
         size = self._ruled("maximum") / self.years if is_rate else _STEPS[-1] * self.yearly_money
-        offer = float(appraisal.benefits(funded(size)).sum())
-        at_stake = None if np.isnan(offer) else offer
-        return replace(appraisal, at_stake=at_stake, full_reach=full_reach, full_own=spread * full_reach)
+        index = {name: site for site, name in enumerate(sites.names)}
+        for rule in (rule for rule in self.rules.stated if isinstance(rule, Alternatives)):
+            appraisal.rivals[[index[name] for name in rule.sites]] = appraisal.rivals[index[rule.sites[0]]]
+        offer = appraisal.benefits(funded(size)).sum(axis=0)
+        return replace(appraisal, offer=offer, full_reach=full_reach, full_own=spread * full_reach)
 
     def _ruled(self, kind: str) -> Floats:
         stated = {r.site: r.money for r in self.rules.stated if isinstance(r, SiteRule) and r.kind == kind}
@@ -151,6 +155,15 @@ class _Valuation:
         discounts: Floats = (1.0 + self.rules.discount_rate) ** -np.arange(years, dtype=float)
         return discounts
 
+    def _ratio_of_irr(self, irr: Floats) -> Floats:
+        """The benefit-cost ratio of work whose level yearly benefit gives this internal rate of return."""
+        life = self._own_or_assumed("life", np.isfinite(irr), 20, _LIFE)[:, None]
+        years = np.arange(1, 101)
+        lasts = (life - years + 1).clip(0, 1)
+        at_irr = (lasts * (1 + irr.clip(-0.999)[:, None]) ** -years).sum(axis=1)
+        ratio: Floats = (lasts * self._discounts(101)[1:]).sum(axis=1) / at_irr
+        return ratio
+
     def _figures(self) -> str:
         sites = self.sites
         if self.is_loss and sites.direction == "cost":
@@ -163,7 +176,12 @@ class _Valuation:
         typical = float(np.median(np.abs(self.mean)))
         # A project's benefit is a sum unless it is far too small for one.
         listed = sites.kind == "projects" and typical > float(np.median(self.cost)) / _LARGEST_RATE
-        as_sum = "money" if sites.kind == "projects" else "yearly"
+        # A life matters only to a yearly benefit, which is also less than the cost.
+        lasting = "life" in sites.facts and not sites.is_net and typical < float(np.median(self.cost))
+        as_sum = "money" if sites.kind == "projects" and not (lasting or sites.is_yearly) else "yearly"
+        if sites.unit == "irr" and "figures" not in self.assumptions.given:
+            self.assume("discount_rate", DISCOUNT_RATE, "An internal rate of return of {:.1%} breaks even.")
+            return "ratio"
         shown = {
             "ratio": "ratio",
             "percent": "return",
@@ -183,8 +201,9 @@ class _Valuation:
             return 1.0
         if sites.kind == "failures":
             total = float(self._failure_risk(1)[0].sum())
-        # Nobody would plan a budget against losses of a hundredth of it, so those are in some other unit.
-        is_small = self.is_loss and not sites.unit and total < self.yearly_money / 100
+        # Losses of a hundredth of the budget, or of less than the budget and under 1,000 a site, are in another unit.
+        least = self.yearly_money / (100 if np.median(np.abs(self.mean)) * in_a_year >= 1000 else 1)
+        is_small = self.is_loss and not sites.unit and total < least
         if self.rules.totals and sites.unit in ("", "money", "yearly") and not is_small:
             if self.is_loss and not sites.unit:
                 return float(self.assume("loss_value", 1.0, "The losses are in money.") * in_a_year)
@@ -206,9 +225,7 @@ class _Valuation:
         is_project, life = self.cost > 0, np.ones(self.count)
         size = np.where(is_project & is_rate, self.cost, 1.0)
         if self.figures == "yearly":
-            lasts = self._own_or_assumed(
-                "life", is_project, 20, "A project's yearly benefit lasts {:g} years."
-            )
+            lasts = self._own_or_assumed("life", is_project, 20, _LIFE)
             life[is_project] = lasts[is_project].clip(0, 100)
         if self.is_loss:
             words = "Work can remove at most {:.0%} of a site's loss."
@@ -225,15 +242,15 @@ class _Valuation:
             bends &= bool(self.rules.totals) and self.sites.sign > 0
             usual, steps = np.full(self.count, self.yearly_money / 4), np.r_[0, 1 + _STEPS[:-2], _STEPS[-1]]
             words = (
-                "A site's figure holds for its first tranche, a quarter of a year's money. Its surplus then halves"
-                " with each further one."
+                f"A site's figure holds for its first tranche of {self.yearly_money / 4:,.2f}, a quarter of a year's"
+                " money. Its surplus then halves with each further one."
             )
         else:
-            # A site's tranche owes nothing to the other sites' figures, so a worse site never gets less.
-            usual, steps = np.minimum(gain / 4, self.yearly_money / self.count), _STEPS
+            # It owes nothing to the budget or to other sites, so that more loss or money never buys less.
+            usual, steps = gain / 4, _STEPS
             words = (
-                "Each tranche of money gains half of what is left to gain at a site that year. A tranche is an equal"
-                " share of a year's money or, if less, a quarter of what the site could gain."
+                "Each tranche of money gains half of what is left to gain at a site that year. A tranche is a quarter"
+                " of what the site could gain, so the first returns 2 for 1."
             )
         stated = self.assume("tranche", None, words) if np.isnan(self._fact("tranche")[bends]).any() else None
         tranche = np.where(bends, self._fact("tranche", stated or usual), self.yearly_money).clip(1e-12)

@@ -16,6 +16,7 @@ from wam.budget.planners.base import Planner
 from wam.budget.results.plan import Plan
 from wam.budget.sites import Sites
 from wam.core.arrays import Floats
+from wam.core.errors import listing
 
 _WHY = {
     "convex": "The linear relaxation left nothing to choose, so the plan was solved directly.",
@@ -52,6 +53,12 @@ class NetBenefitPlanner(Planner):
             notes.append(
                 f"{unspent} is left unspent. No more work both fits the rules and is worth its cost."
             )
+        too_dear = (self.constraints.least > self.constraints.totals.max()) & (
+            self.appraisal.step_values[0, :, 0] > 0
+        )
+        if too_dear.any():
+            names = listing(np.array(self.sites.names)[too_dear])
+            notes.append(f"These would pay, but cost more than any one year's money: {names}.")
         return replace(plan, site_limit_binds=self.site_limit_binds(plan), notes=(*notes, *plan.notes))
 
     def solve(self, objective: Objective, start: Plan | None = None, quick: bool = False) -> Plan | None:
@@ -88,7 +95,7 @@ class NetBenefitPlanner(Planner):
         )
 
     def risk_neutral(self, plan: Plan) -> Plan | None:
-        return replace(self, appraisal=replace(self.appraisal, premium=0.0)).solve(plan.objective, plan, True)
+        return replace(self, appraisal=replace(self.appraisal, premium=0.0)).solve(plan.objective, plan)
 
     def conflict(self) -> tuple[str, ...]:
         idle = replace(self.appraisal, gain=0 * self.appraisal.gain, is_rate=True, premium=0.0)
@@ -114,7 +121,10 @@ class NetBenefitPlanner(Planner):
             return None
         first = 1 + (appraisal.step_values[..., 0] / appraisal.discounts[:, None]).max(axis=0)
         spent = appraisal.discounts @ money
-        return np.where(spent > 0, appraisal.benefits(money).sum(axis=0) / spent.clip(1e-300), first)
+        ratios: Floats = np.where(
+            spent > 0, appraisal.benefits(money).sum(axis=0) / spent.clip(1e-300), first
+        )
+        return ratios
 
     def money(self, amounts: Floats) -> Floats:
         return amounts / (100 if self.constraints.in_money else 1)

@@ -8,7 +8,7 @@ from typing import cast
 
 import numpy as np
 
-from wam.budget.constraints.rules import Deadline, Item, Rule
+from wam.budget.constraints.rules import Alternatives, Deadline, Item, Rule
 from wam.budget.planners.base import Planner
 from wam.budget.results.explanation import Accuracy, Cause, Reason
 from wam.budget.results.plan import Plan
@@ -16,6 +16,10 @@ from wam.budget.sites import FIGURE_NAMES
 from wam.core.errors import WamError
 
 _MOST_NAMED = 3
+_FEW_SITES = 30
+"""For a table this small, every test is a full search."""
+_FEW_NAMED = 5
+"""Lifting a rule on more sites than this reshuffles the plan, and only a proof shows who gains by it."""
 _ENTRY = 0.05
 """The most that a site with no minimum is forced in with. A single cent would cost nothing."""
 
@@ -32,6 +36,7 @@ class Reasons:
         self.merit = planner.sites.sign * planner.sites.mean if self.ratios is None else self.ratios
         worst = self.merit.min(initial=np.inf, where=planner.amounts(plan).any(axis=0))
         self.too_little = np.nextafter(worst, -np.inf) if self.ratios is None else 1.0
+        self.quick = len(plan.shares) > _FEW_SITES or not plan.outcome
         self.without = cache(self._without)
         self.naming: dict[str, list[Rule]] = defaultdict(list)
         for rule in self.rules.stated:
@@ -55,7 +60,7 @@ class Reasons:
             if tested:
                 rules = self._deciding_rules(name)
                 other = self.planner.with_site_forced(name, not funded, self.entry)
-                forced = other.solve(plan.objective, plan, quick=True)
+                forced = other.solve(plan.objective, plan, self.quick)
                 accuracy = "solved" if forced else "impossible"
         cause, why = self._why(site, rules, tested)
         fact = f"its expected {FIGURE_NAMES[sites.direction]} is {sites.mean[site]:.4g}"
@@ -64,8 +69,8 @@ class Reasons:
         text = f"{'In' if funded else 'Out'}: {fact}{why}."
         if sites.history is not None and (gaps := np.count_nonzero(np.isnan(sites.history[site]))):
             text += f" It has figures for {len(sites.periods) - gaps} of {len(sites.periods)} periods."
-        if not funded and any(isinstance(rule, Deadline) for rule in self.naming[name]):
-            text += " It has a deadline: make it mandatory if it must be done."
+        if not funded and any(isinstance(r, Deadline) and not r.earliest for r in self.naming[name]):
+            text += " Its deadline does not make it mandatory."
         if accuracy == "impossible" and not rules:
             text += f" The rules also {'require' if funded else 'exclude'} it."
         reason = Reason(name, funded, cause, text, picked, None, cast("Accuracy", accuracy))
@@ -102,7 +107,12 @@ class Reasons:
         """The plan without these rules, if it is better and breaks one of them."""
         gone = set(map(id, lifted))
         looser = self.planner.with_rules(self.rules.keeping([i for i in self.items if id(i) not in gone]))
-        plan = looser.solve(self.plan.objective, self.plan, quick=True)
+        is_wide = bool(self.plan.outcome) and any(
+            isinstance(i, str) or len(i.named) > _FEW_NAMED for i in lifted
+        )
+        if is_wide and not self.plan.proven_optimal:
+            return None
+        plan = looser.solve(self.plan.objective, self.plan, self.quick and not is_wide)
         return plan if plan and plan.betters(self.plan) and self.planner.breaches(plan) else None
 
     def _deciding_rules(self, name: str) -> tuple[Item, ...]:
@@ -125,6 +135,9 @@ class Reasons:
         name, constraints = self.planner.sites.names[site], self.planner.constraints
         funded = bool(self.plan.shares[name])
         otherwise = f", and it would {'not ' * funded}be funded"
+        if len(rules) == 1 and isinstance(rules[0], Alternatives) and not funded:
+            chosen = next((site for site in rules[0].sites if self.plan.shares[site]), "another")
+            return "rule", f", but '{chosen}' serves the plan better, and there may be {rules[0].label}"
         if rules:
             which = "this rule" if len(rules) == 1 else "these rules"
             return "rule", f"{otherwise} without {which}: {'; '.join(map(self.rules.label, rules))}"
