@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from wam.identify import Evaluation, Predictor
     from wam.modes import Modes
     from wam.monitor.session import MonitorResult, run_monitor
-    from wam.monitor.snapshot import Alarm
+    from wam.monitor.alarms import Alarm
     from wam.papers.reproduction import Reproduction, reproduce
     from wam.pmu import read_recording
     from wam.recording import Recording

@@ -69,7 +69,7 @@ def test_a_rule_that_decides_is_named():
         "a": "barred (row 2)",
         "b": "mandatory",
         "e": "'c' needs 'e'",
-        "f": "is barred",
+        "f": "'f' needs 'a'",
     }
     assert all(text in why[site].sentence for site, text in words.items())
     assert (why["f"].accuracy, why["f"].cost) == ("impossible", None)

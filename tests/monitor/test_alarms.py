@@ -49,7 +49,7 @@ def fed(settings, blocks):
         for block in blocks:
             monitor.feed(block)
         monitor.finish()
-    return alarms
+    return list({alarm.id: alarm for alarm in alarms}.values())
 
 
 @pytest.mark.parametrize(("tie", "at"), [("7-8:1", 35.03), ("8-9:1", 47.5), ("7-8:2", 71.98)])
@@ -108,7 +108,7 @@ def test_sensors_that_go_wrong_and_recover_are_no_disturbance(model, quiet, faul
     else:
         wrong[: {"three samples": 3, "five samples": 5}.get(fault)] += 1e-2
     alarms = wam.run_monitor(replace(quiet, values=values), model=model if with_model else None).alarms
-    assert [alarm.kind for alarm in alarms] == ["data"]
+    assert {alarm.kind for alarm in alarms} == {"data"}
 
 
 @pytest.mark.parametrize(("columns", "filler"), [(slice(None), 0), (slice(1), -9999)])
@@ -124,8 +124,9 @@ def test_a_trip_soon_after_a_spike_is_still_raised(model, before):
     values = record.values.copy()
     values[1000 - round(10 * before), 5] += 1e-3
     alarms = wam.run_monitor(replace(record, values=values), model=model, duration=115).alarms
-    assert [alarm.cause for alarm in alarms] == ["spike", "prediction"]
-    assert 100 < alarms[1].time <= 100.5
+    # A spike that a disturbance follows so closely may have been part of it.
+    assert [alarm.cause for alarm in alarms] == ["spike"] * (before >= 2) + ["prediction"]
+    assert 100 < alarms[-1].time <= 100.5
 
 
 def test_a_trip_under_probing_is_seen_with_no_model():
@@ -194,7 +195,8 @@ def test_a_silent_stream_gives_one_alarm(quiet):
     first = Block(quiet.time[:100], quiet.values[:100], None, quiet.channels, 10.0, Health(), arrived=0)
     silent = [replace(first.emptied(Health(problem="Lost.")), arrived=t) for t in (1, 6, 7)]
     back = replace(first, times=quiet.time[200:], values=quiet.values[200:], arrived=10)
-    assert [alarm.cause for alarm in fed(MonitorSettings(), [first, *silent, back])] == ["silence"]
+    (alarm,) = fed(MonitorSettings(), [first, *silent, back])
+    assert (alarm.cause, alarm.state, alarm.duration) == ("silence", "cleared", pytest.approx(10))
 
 
 def test_low_damping_gives_one_alarm():
@@ -217,7 +219,9 @@ def test_iso_new_england_from_the_file_over_loopback_and_in_any_blocks(public_da
     assert 35 < swing.time < 75
     assert swing.frequency_hz == pytest.approx(1.13, abs=0.02)
     assert swing.channels[0].startswith("Sub:2:")
-    assert sum(a.cause == "dropout" and a.channels[0] == "Sub:1:Ln:1:F" for a in alarms) >= 10
+    (flaky,) = (alarm for alarm in alarms if alarm.cause == "dropout")
+    assert (flaky.channels[0], flaky.duration) == ("Sub:1:Ln:1:F", pytest.approx(63 / 30))
+    assert "12 times" in flaky.message
     with wam.stream(path, speed=math.inf) as server:
         assert wam.run_monitor(f"127.0.0.1:{server.port}").alarms == alarms
     pieces = (
@@ -256,8 +260,8 @@ def test_a_baseline_arms_the_monitor_at_once(model, case, quiet):
     assert causes(wam.run_monitor(record, model=model, baseline=quiet)) == ["prediction"]
     with pytest.raises(wam.WamError, match="too short for a baseline"):
         wam.run_monitor(quiet, baseline=record)
-    with pytest.raises(wam.WamError, match="holds a disturbance"):
-        wam.run_monitor(quiet, model=model, baseline=DEMONSTRATION)
+    with_trip = wam.read_recording(DEMONSTRATION, end=104)
+    assert causes(wam.run_monitor(record, model=model, baseline=with_trip)) == ["prediction"]
 
 
 def test_the_demonstration_adds_to_a_log_and_spares_other_files(cli, tmp_path):
@@ -266,7 +270,8 @@ def test_the_demonstration_adds_to_a_log_and_spares_other_files(cli, tmp_path):
     wam.run_monitor(log=log, duration=101, on_alarm=lambda _: seen.append(log.read_text()))
     assert json.loads(seen[0])["kind"] == "disturbance"
     assert "disturbance" in cli("monitor", "--no-page", "--log", log).out
-    assert [json.loads(line)["time"] for line in log.read_text().splitlines()] == [100.3, 100.3]
+    lines = [json.loads(line) for line in log.read_text().splitlines()]
+    assert [line["time"] for line in lines if line["kind"] != "status"] == [100.3, 100.3]
     log.write_text("Notes")
     assert "not a log of alarms" in cli("monitor", "--no-page", "--log", log).err
     assert log.read_text() == "Notes"

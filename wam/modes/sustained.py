@@ -77,6 +77,8 @@ class SustainedDetector:
     ----------
     oscillations : list of Oscillation
         All that were found so far. The last one is kept up to date while it goes on.
+    present : Oscillation or None
+        The one that goes on, with the channel, frequency and amplitude of the latest window.
 
     Examples
     --------
@@ -112,6 +114,7 @@ class SustainedDetector:
         self._seen = self._missed = 0
         self._last_seen = 0.0
         self.oscillations: list[Oscillation] = []
+        self.present: Oscillation | None = None
 
     def feed(self, block: Floats) -> list[Oscillation]:
         """Read the next samples.
@@ -175,6 +178,7 @@ class SustainedDetector:
             if firing:
                 self.oscillations[-1] = replace(self.oscillations[-1], end=self._last_seen)
             self._candidate, self._seen, self._missed, self._firing = None, 0, 0, False
+            self.present = None
 
     def _learn(self, amplitudes: Floats) -> None:
         """Update the usual amplitudes. They are means of logarithms, which one large event hardly moves."""
@@ -196,3 +200,5 @@ class SustainedDetector:
             found, self._firing = replace(found, detected=now), True
             self.oscillations.append(found)
         self._candidate = found
+        if self._firing:
+            self.present = replace(found, frequency_hz=frequency, channel=channel, amplitude=amplitude)

@@ -31,7 +31,7 @@ _UNIT_FACTORS = (
 )
 _PER_UNIT = ("pu", "p.u.")
 _MOST_INPUTS = 8
-"""The limit when there is no model: 30 s of calibration cannot identify the response to more inputs."""
+"""The limit when there is no model: a minute of data cannot identify the response to more inputs."""
 
 
 class MapEntry(NamedTuple):
@@ -129,6 +129,18 @@ def choose_channels(stream: Sequence[Channel], patterns: Sequence[str] | None, s
     probing = [channel for channel in stream if channel.role == "input" and channel not in chosen]
     inputs = probing if len(probing) <= _MOST_INPUTS else []
     return inputs + [replace(channel, role="output") for channel in chosen]
+
+
+def further_channels(stream: Sequence[Channel], chosen: Ints, pmus: Ints | None) -> list[Channel]:
+    """The other frequencies and voltages, which are evidence too. With `pmus`, only those of the chosen PMUs."""
+    taken = set(chosen.tolist())
+    wanted = np.ones(len(stream), np.bool_) if pmus is None else np.isin(pmus, pmus[chosen[chosen >= 0]])
+    return [
+        replace(channel, role="output")
+        for column, channel in enumerate(stream)
+        if channel.kind in ("frequency", "voltage") and channel.role != "input" and wanted[column]
+        if column not in taken
+    ]
 
 
 def select_channels(

@@ -35,6 +35,11 @@ class FrameClock:
         self._last = -1
         self._waiting: tuple[float, Floats] | None = None
 
+    @property
+    def latest(self) -> float:
+        """The timestamp of the last frame that was placed."""
+        return self._origin
+
     def place(self, times: Floats, values: Floats) -> Iterator[FrameRun | TimingFault]:
         breaks = (
             np.flatnonzero(~(np.abs(np.diff(times) * self._rate - 1) < 0.5)) + 1 if len(times) > 1 else ()

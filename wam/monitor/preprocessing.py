@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from wam.core.errors import InputError
 from wam.core.jit import jit
 from wam.monitor.causal_resampler import CausalResampler
 from wam.monitor.channel_map import ChannelSelection
+from wam.monitor.detectors import Tick
 from wam.monitor.frame_clock import FrameClock, FrameRun, TimingFault
 from wam.pmu.c37118 import Block
 from wam.pmu.flagging import Flagger
@@ -23,20 +23,8 @@ stopped.
 _STUCK_SAMPLES = 10
 _PLACEHOLDER = 9999
 """A probing input this large is a historian's mark for a missing value."""
-
-
-class FlaggedFrame(NamedTuple):
-    """A frame in which at least one value has a quality flag."""
-
-    slot: int
-    flags: Flags
-
-
-class Sample(NamedTuple):
-    slot: int
-    """The slot of the frame that completed the sample."""
-    number: int
-    values: Floats
+_STILL_GOOD = Quality.BAD_CLOCK.value
+"""A PMU that has lost its time source still measures frequency and magnitude."""
 
 
 class Preprocessor:
@@ -47,6 +35,7 @@ class Preprocessor:
         selection: ChannelSelection,
         to_hz: float,
         source: str,
+        start: float = 0.0,
     ) -> None:
         if rate_hz < to_hz * (1 - 1e-3):
             raise InputError(
@@ -54,7 +43,7 @@ class Preprocessor:
                 f"it has {rate_hz:g} frames a second, and {to_hz:g} are needed. "
                 "Use data at that rate or above, or a model trained at this rate.",
             )
-        self.rate_hz, self._selection, self._source = rate_hz, selection, source
+        self.rate_hz, self.selection, self._start = rate_hz, selection, start
         self._inputs = selection.inputs
         inputs = set(selection.columns[: self._inputs].tolist())
         # The flagger must know the inputs, since an input that holds its value is not frozen.
@@ -67,9 +56,15 @@ class Preprocessor:
         self._width = len(channels)
         self.slot = -1
         """The slot of the latest frame."""
+        self.offset = start
+        """The monitor's time less that of the timestamps."""
+        self._pending: list[tuple[Floats, Floats, Floats, Flags]] = []
 
-    def read(self, block: Block) -> Iterator[TimingFault | FlaggedFrame | Sample]:
-        """Yield faults and samples in the order of the frames, so that the size of blocks changes nothing."""
+    def at(self, slot: int) -> float:
+        return self._start + slot / self.rate_hz
+
+    def read(self, block: Block) -> Iterator[TimingFault | tuple[Tick, Floats]]:
+        """Yield faults, and ticks with their frames as they came. The size of the blocks changes nothing."""
         marked = block.values if block.flags is None else np.hstack([block.values, block.flags])
         for piece in self._clock.place(block.times, marked):
             if isinstance(piece, FrameRun):
@@ -77,33 +72,37 @@ class Preprocessor:
             else:
                 yield piece
 
-    def _read(self, stretch: FrameRun) -> Iterator[FlaggedFrame | Sample]:
-        slot, values = stretch.slot, stretch.values[:, : self._width]
-        if self.slot < 0:
-            self._selection.check(values[0], self._source)
-        self.slot = slot + len(values) - 1
-        flags = self._flagger.run(np.arange(slot, self.slot + 1) / self.rate_hz, values)
+    def _read(self, stretch: FrameRun) -> Iterator[tuple[Tick, Floats]]:
+        slot, raw = stretch.slot, stretch.values[:, : self._width]
+        self.slot = slot + len(raw) - 1
+        self.offset = self.at(self.slot) - self._clock.latest
+        times = np.arange(slot, self.slot + 1) / self.rate_hz
+        flags = self._flagger.run(times, raw)
         if stretch.values.shape[1] > self._width:
             flags |= stretch.values[:, self._width :].astype(np.uint8)
         for column in self._probing:
-            flags[np.abs(values[:, column]) >= _PLACEHOLDER, column] |= Quality.MISSING.value
-        flagged = []
-        if flags.any():
-            flagged = np.flatnonzero(flags.any(axis=1)).tolist()[::-1]
-            values = np.where(flags, np.nan, values)
-        first, samples = self.resampler.run(slot, self._selection.apply(values))
-        stuck = np.zeros(samples.shape, bool)
+            flags[np.abs(raw[:, column]) >= _PLACEHOLDER, column] |= Quality.MISSING.value
+        frames = self.selection.apply(
+            np.where(flags & ~np.uint8(_STILL_GOOD), np.nan, raw) if flags.any() else raw
+        )
+        first, samples = self.resampler.run(slot, frames)
+        samples, stuck = samples.copy(), np.zeros(samples.shape, bool)
         any_stuck = _drop_stopped(samples, self._inputs, self._repeats, stuck)
+        parts, row = (times + self._start, raw, frames, flags), 0
         for number, sample in enumerate(samples, first):
-            completing = self.resampler.slot_of(number)
-            while flagged and slot + flagged[-1] <= completing:
-                yield FlaggedFrame(slot + flagged[-1], flags[flagged.pop()])
-            if any_stuck and len(columns := self._selection.columns[stuck[number - first]]):
-                frozen = np.isin(range(self._width), columns)
-                yield FlaggedFrame(completing, frozen * np.uint8(Quality.FROZEN.value))
-            yield Sample(completing, number, sample)
-        for row in reversed(flagged):
-            yield FlaggedFrame(slot + row, flags[row])
+            stop = self.resampler.slot_of(number) - slot + 1
+            if any_stuck:
+                flags[stop - 1, self.selection.columns[stuck[number - first]]] |= Quality.FROZEN.value
+            own = [part[row:stop] for part in parts]
+            if self._pending:
+                own, self._pending = (
+                    [np.concatenate(column) for column in zip(*self._pending, own, strict=True)],
+                    [],
+                )
+            yield Tick(self.at(slot + stop - 1), number, sample, own[2], own[0], own[3]), own[1]
+            row = stop
+        if row < len(raw):
+            self._pending.append(tuple(part[row:] for part in parts))  # type: ignore[arg-type]
 
 
 @jit()

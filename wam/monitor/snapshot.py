@@ -1,61 +1,19 @@
-"""The monitor's alarms, and its state at one moment. Both are immutable, so any thread may keep them."""
+"""The monitor's state at one moment. It is immutable, so any thread may keep it."""
 
-import html
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from wam.core.arrays import Floats
 from wam.core.late_imports import pd
 from wam.core.results import ShownAsTable
-
-Kind = Literal["disturbance", "oscillation", "data"]
+from wam.monitor.alarms import Alarm
 
 TRACE_SECONDS = 60
 MOST_TRACES = 12
-MOST_ALARMS = 200
 MOST_MODE_READINGS = 120
-
-
-@dataclass(frozen=True)
-class Alarm:
-    """One alarm that the monitor has raised.
-
-    Attributes
-    ----------
-    time : float
-        When it was raised, in seconds from the first sample.
-    kind : str
-        `"disturbance"`, `"oscillation"` or `"data"`.
-    cause : str
-        A short fixed word, such as `prediction`, `sustained`, `damping`, `dropout`, `frozen` or `clock`.
-    message : str
-        A description for the operator. It holds names from the stream, so show it as plain text.
-    channels : tuple of str
-        The affected channels, with the earliest or the strongest first.
-    frequency_hz : float or None
-        The frequency of an oscillation.
-    damping_ratio : float or None
-        The damping of a poorly damped mode, as a fraction.
-    """
-
-    time: float
-    kind: Kind
-    cause: str
-    message: str
-    channels: tuple[str, ...] = ()
-    frequency_hz: float | None = None
-    damping_ratio: float | None = None
-
-    def _repr_html_(self) -> str:
-        return f"<p><b>{self.time:.2f} s, {self.kind}:</b> {html.escape(self.message)}</p>"
-
-    def to_dict(self) -> dict[str, Any]:
-        """Return the alarm as the log holds it."""
-        line = vars(self) | {"time": round(self.time, 4), "channels": list(self.channels)}
-        return {key: value for key, value in line.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -115,13 +73,17 @@ class Snapshot(ShownAsTable):
     damping_limit : float
         The damping ratio below which a mode raises an alarm.
     alarms : tuple of Alarm
-        The last 200 alarms, oldest first.
+        Every standing alarm and the latest others, about 200 in all, oldest first and each in its latest state.
     alarm_count : int
         The number of alarms since the start.
     health : dict
         The stream's counters by name, such as `frames` and `bad_crcs`.
     bad_channels : tuple of str
         The channels whose data are bad now.
+    watched : tuple of str
+        The channels that can be had as traces.
+    timestamp : str or None
+        The date and time of the latest frame in ISO 8601, if the source has dates.
     """
 
     source: str = ""
@@ -141,6 +103,8 @@ class Snapshot(ShownAsTable):
     alarm_count: int = 0
     health: Mapping[str, int] = field(default_factory=dict)
     bad_channels: tuple[str, ...] = ()
+    watched: tuple[str, ...] = ()
+    timestamp: str | None = None
 
     def __repr__(self) -> str:
         return f"<Snapshot of {self.source} at {self.time:g} s: {self.state}, {self.alarm_count} alarms>"

@@ -1,1 +1,28 @@
-"""The detectors of disturbances, oscillations and bad data."""
+"""The detectors of disturbances, oscillations and bad data.
+
+Each one sees every `Tick`, and either keeps its own alarms in the book or gives evidence of a disturbance to
+`Disturbances`. To add one, write its `step` in a file here and list it in `MonitorPipeline`.
+"""
+
+from typing import NamedTuple, Protocol
+
+from wam.core.arrays import Flags, Floats
+
+
+class Tick(NamedTuple):
+    """One sample at the monitoring rate, with the frames that have come since the last."""
+
+    now: float
+    number: int
+    """The sample's place on an even grid. After a gap, it is more than one on from the last."""
+    values: Floats
+    """The watched channels, with NaN where a value is bad."""
+    frames: Floats
+    """The same channels at the stream's rate."""
+    times: Floats
+    flags: Flags
+    """The `Quality` of every channel of the stream in each of those frames."""
+
+
+class Detector(Protocol):
+    def step(self, tick: Tick) -> None: ...

@@ -1,63 +1,109 @@
-"""Raises one alarm for each spell of bad data, however many channels and frames the spell covers."""
+"""One standing alarm for each PMU's spell of bad data, and for each spell of lost frames or wrong timestamps."""
 
+import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from wam.core.arrays import Flags, Ints
+from wam.core.arrays import Ints
 from wam.core.errors import listing
-from wam.monitor.snapshot import Alarm
+from wam.monitor.alarms import Alarm, AlarmBook
+from wam.monitor.detectors import Tick
 from wam.recording import Quality
 
-_OVER_AFTER_SECONDS, _OVER_AFTER_FRAMES = 2.0, 5
+OVER_AFTER_SECONDS = 60.0
+"""A fault that comes back within a minute is the same one to an operator."""
+_GOOD_SECONDS, _GOOD_FRAMES = 2.0, 5
 _MOST_NAMED = 50
-_CAUSES = (
-    (Quality.BAD_CLOCK, "clock", "The clock is not synchronised at"),
-    (Quality.BAD_STATUS, "status", "The PMU marks its data as bad at"),
-    (Quality.DROPOUT | Quality.MISSING, "dropout", "A dropout at"),
-    (Quality.FROZEN, "frozen", "The value is frozen at"),
-    (Quality.NO_VOLTAGE, "no voltage", "There is no voltage to measure a frequency on at"),
-)
-_SAMPLE_FAULTS = {"spike": "A spike at", "jump": "A jump that no other channel shows at"}
+_FLAGS = {
+    "clock": Quality.BAD_CLOCK,
+    "status": Quality.BAD_STATUS,
+    "dropout": Quality.DROPOUT | Quality.MISSING,
+    "frozen": Quality.FROZEN,
+    "no voltage": Quality.NO_VOLTAGE,
+}
+_WORDS = {
+    "clock": "The clock is not synchronised at",
+    "status": "The PMU marks its data as bad at",
+    "dropout": "A dropout at",
+    "frozen": "The value is frozen at",
+    "no voltage": "There is no voltage to measure a frequency on at",
+    "spike": "A spike at",
+    "jump": "A jump that no other PMU shows at",
+}
 
 
-class BadDataDetector:
-    def __init__(self, names: Sequence[str], rate_hz: float) -> None:
-        self._names = tuple(names)
-        self._over_after = max(_OVER_AFTER_SECONDS, _OVER_AFTER_FRAMES / rate_hz)
+@dataclass
+class _Spell:
+    id: int
+    cause: str
+    columns: list[int]
+    last: float
+    told: float
+    times: int = 1
+    seconds: float = 0.0
+
+
+class BadData:
+    def __init__(self, names: Sequence[str], pmus: Ints, rate_hz: float, book: AlarmBook) -> None:
+        self._names, self._pmus, self._rate, self._book = names, pmus, rate_hz, book
+        self._good_after = max(_GOOD_SECONDS, _GOOD_FRAMES / rate_hz)
         self._last_bad = np.full(len(names), -np.inf)
-        self._stream_bad = -np.inf
+        self._spells: dict[tuple[str, int], _Spell] = {}
+        """By cause and PMU. PMUs that fail together share a spell."""
 
     def bad_channels(self, now: float) -> tuple[str, ...]:
-        return tuple(self._names[c] for c in np.flatnonzero(now - self._last_bad < self._over_after))
+        return tuple(self._names[c] for c in np.flatnonzero(now - self._last_bad < self._good_after))
 
-    def frame(self, now: float, flags: Flags) -> list[Alarm]:
-        """Return the new alarms for one frame's quality flags."""
-        fresh = self._fresh(now, np.flatnonzero(flags))
-        alarms = []
-        for mask, cause, words in _CAUSES:
-            if named := [c for c in fresh if flags[c] & mask.value]:
-                alarms.append(self._alarm(now, cause, words, named))
-                fresh = [c for c in fresh if not flags[c] & mask.value]
-        return alarms
+    def step(self, tick: Tick) -> None:
+        if tick.flags.any():
+            flags = tick.flags.copy()
+            for cause, mask in _FLAGS.items():
+                if (marked := (flags & mask.value) > 0).any():
+                    times = tick.times[marked.any(axis=1)]
+                    columns = np.flatnonzero(marked.any(axis=0)).tolist()
+                    self.report(float(times[0]), float(times[-1]), cause, columns, len(times) / self._rate)
+                    flags[marked] = 0
+        if self._spells and tick.number % 10 == 0:
+            for spell in {spell.id: spell for spell in self._spells.values()}.values():
+                if tick.now > spell.last + max(OVER_AFTER_SECONDS, 5 * self._good_after):
+                    self._clear(spell, tick.now)
 
-    def sample(self, now: float, cause: str, columns: Sequence[int]) -> list[Alarm]:
-        """Return the alarm, if it is new, for a spike or a jump that the disturbance detector has found."""
-        fresh = self._fresh(now, np.array(columns))
-        return [self._alarm(now, cause, _SAMPLE_FAULTS[cause], fresh)] if fresh else []
+    def report(self, first: float, last: float, cause: str, columns: list[int], seconds: float = 0.0) -> None:
+        """Note that these columns of the stream were bad from `first` to `last`."""
+        self._last_bad[columns] = last
+        known = {
+            spell.id: spell for pmu in set(self._pmus[columns]) if (spell := self._spells.get((cause, pmu)))
+        }
+        for spell in known.values():
+            again = first > spell.last + self._good_after / 2
+            spell.times, spell.seconds = spell.times + again, spell.seconds + seconds
+            if again or int(last) != int(spell.last):
+                tell = last >= spell.told + OVER_AFTER_SECONDS * math.sqrt(spell.times)
+                spell.told = last if tell else spell.told
+                self._book.update(spell.id, last, tell, **self._facts(spell))
+            spell.last = last
+        if fresh := [c for c in columns if (cause, self._pmus[c]) not in self._spells]:
+            spell = _Spell(0, cause, fresh, last, last, 1, seconds)
+            names = tuple(self._names[c] for c in fresh)
+            alarm = Alarm(first, "data", cause, f"{_WORDS[cause]} {listing(names)}.", names[:_MOST_NAMED])
+            spell.id = self._book.raise_(alarm)
+            self._spells |= {(cause, pmu): spell for pmu in self._pmus[fresh].tolist()}
 
-    def stream(self, now: float, until: float, cause: str, message: str) -> list[Alarm]:
-        """Return the alarm, if it is new, for a fault of whole frames, such as a gap or a wrong clock."""
-        fresh = now - self._stream_bad >= self._over_after
-        self._stream_bad = max(self._stream_bad, until)
-        self._last_bad[now - self._last_bad < self._over_after] = until  # A gap ends no channel's spell.
-        return [Alarm(now, "data", cause, message)] if fresh else []
+    def finish(self, now: float) -> None:
+        for spell in {spell.id: spell for spell in self._spells.values()}.values():
+            self._clear(spell, now)
 
-    def _fresh(self, now: float, columns: Ints) -> list[int]:
-        fresh = columns[now - self._last_bad[columns] >= self._over_after]
-        self._last_bad[columns] = now
-        return list(fresh.tolist())
+    def _clear(self, spell: _Spell, now: float) -> None:
+        self._spells = {key: other for key, other in self._spells.items() if other is not spell}
+        self._book.clear(spell.id, now, **self._facts(spell))
 
-    def _alarm(self, now: float, cause: str, words: str, columns: Sequence[int]) -> Alarm:
-        names = tuple(self._names[c] for c in columns)
-        return Alarm(now, "data", cause, f"{words} {listing(names)}.", names[:_MOST_NAMED])
+    def _facts(self, spell: _Spell) -> dict[str, object]:
+        times = f", {spell.times:,} times" * (spell.times > 1)
+        length = f", for {spell.seconds:,.4g} s{' in all' * bool(times)}" * bool(spell.seconds)
+        names = listing(self._names[c] for c in spell.columns)
+        return {
+            "message": f"{_WORDS[spell.cause]} {names}{times}{length}.",
+            "duration": round(spell.seconds, 4) or None,
+        }

@@ -1,0 +1,169 @@
+"""Turns the detectors' evidence into one alarm for each disturbance, and measures it until it is over."""
+
+import math
+from collections import deque
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from wam.core.arrays import Floats
+from wam.core.errors import listing
+from wam.monitor.alarms import Alarm, AlarmBook
+from wam.monitor.detectors import Tick
+from wam.monitor.watched import Watched
+
+_OVER_AFTER_SECONDS = 10.0
+"""Governors arrest a fall within this time, so a disturbance is over after so long with nothing new."""
+_APART_SECONDS, _COMPARABLE = 2.0, 0.3
+"""Swings take this long to cross an interconnection, and fade. A later and comparable onset is another event."""
+_ROCOF_SECONDS = 0.5
+_MOST_NAMED = 5
+_KEPT = 40
+_LIMITS = {
+    "frequency": "The frequency is beyond its limit",
+    "rocof": "The frequency is changing faster than its limit",
+    "voltage": "The voltage is beyond its limit",
+}
+
+
+class Evidence(NamedTuple):
+    cause: str
+    channels: list[int]
+    """The strongest first."""
+    confirmed: bool
+    age: int
+    """The samples since the last that was undisturbed."""
+    abruptness: float = 0.0
+    """The departure within a second of that, in floors. It is 0 for evidence that cannot mark a new onset."""
+
+
+@dataclass
+class _Standing:
+    cause: str
+    onset: float
+    before: Floats
+    last: float
+    id: int = 0
+    confirmed: bool = False
+    abruptness: float = 0.0
+    channels: list[int] = field(default_factory=list)
+    told: tuple[float, float, bool] = (0.0, 0.0, False)
+    """When it was last announced, with what size, and whether it was confirmed."""
+    extremes: Floats = field(default_factory=lambda: np.empty(0))
+    """By channel: the lowest and highest value, and the fastest fall and rise."""
+
+
+class Disturbances:
+    """Its `step` comes after those of the detectors that report to it."""
+
+    def __init__(self, watched: Watched, rate_hz: float, book: AlarmBook) -> None:
+        self._watched, self._rate, self._book = watched, rate_hz, book
+        self._recent: deque[Floats] = deque(maxlen=_KEPT)
+        self._standing: _Standing | None = None
+        self.muted = False
+        """Whether evidence is ignored, as it is from a baseline."""
+        self.latest = -math.inf
+        """When the latest disturbance was raised."""
+
+    @property
+    def stands(self) -> bool:
+        return self._standing is not None
+
+    def report(self, tick: Tick, evidence: Evidence) -> None:
+        if self.muted:
+            return
+        event, onset = self._standing, tick.now - evidence.age / self._rate
+        if (
+            event
+            and onset > event.onset + _APART_SECONDS
+            and evidence.abruptness > _COMPARABLE * event.abruptness
+        ):
+            self.finish(tick.now)
+        if (event := self._standing) is None:
+            earlier = [*self._recent][: max(len(self._recent) - evidence.age + 1, 1)] or [tick.values]
+            event = self._standing = _Standing(evidence.cause, onset, _middle(earlier[-5:]), tick.now)
+            event.extremes = np.array([event.before, event.before, 0 * event.before, 0 * event.before])
+        if onset <= event.onset + _APART_SECONDS:
+            event.abruptness = max(event.abruptness, evidence.abruptness)
+        event.last = tick.now
+        event.channels += [c for c in evidence.channels if c not in event.channels]
+        event.confirmed |= evidence.confirmed
+
+    def step(self, tick: Tick) -> None:
+        self._recent.append(tick.values)
+        if (event := self._standing) is None:
+            return
+        # A running median of half a second leaves out the blips that a shift of phase puts in a frequency.
+        recent, span = [*self._recent], max(round(_ROCOF_SECONDS * self._rate), 1)
+        now, earlier = _middle(recent[-span:]), _middle(recent[-2 * span : -span] or recent)
+        level = np.where(self._watched.is_frequency, now, tick.values)
+        slope, extremes = (now - earlier) * self._rate / span, event.extremes
+        extremes[::2], extremes[1::2] = (
+            np.fmin(extremes[::2], [level, slope]),
+            np.fmax(extremes[1::2], [level, slope]),
+        )
+        if event.id and tick.number % span:
+            return
+        facts = self._facts(event)
+        size, (told_at, told_size, told_confirmed) = abs(facts["size"] or 0), event.told
+        if not event.id:
+            event.id = self._book.raise_(Alarm(tick.now, "disturbance", event.cause, **facts))
+            event.told, self.latest = (tick.now, size, event.confirmed), tick.now
+            return
+        if size > 1.02 * abs(self._book[event.id].size or 0):
+            event.last = tick.now
+        if tell := event.confirmed != told_confirmed or (size > 1.5 * told_size and tick.now >= told_at + 1):
+            event.told = tick.now, size, event.confirmed
+        self._book.update(event.id, tick.now, tell, **facts)
+        if tick.now > event.last + _OVER_AFTER_SECONDS:
+            self.finish(tick.now)
+
+    def finish(self, now: float) -> None:
+        if self._standing and self._standing.id:
+            self._book.clear(self._standing.id, now, **self._facts(self._standing))
+        self._standing = None
+
+    def _facts(self, event: _Standing) -> dict[str, Any]:
+        watched, (lowest, highest, fall, rise) = self._watched, event.extremes
+        change = np.nan_to_num(
+            np.where(event.before - lowest > highest - event.before, lowest, highest) - event.before
+        )
+        names = tuple(watched.names[c] for c in event.channels[:_MOST_NAMED])
+        then = f", then at {listing(names[1:])}" if names[1:] else ""
+        text = f"{_LIMITS.get(event.cause, 'The forecast failed')} first at {names[0]}{then}."
+        facts: dict[str, Any] = {"channels": names, "confirmed": event.confirmed, "size": None}
+        of_event = np.isin(watched.pmus, watched.pmus[event.channels]) & ~watched.offset
+        swings = np.abs(
+            change * watched.hertz, where=of_event & watched.is_frequency, out=np.zeros_like(change)
+        )
+        if (swings > 0).any():
+            c = int(np.nanargmax(swings))
+            unit, rocof = (
+                watched.channels[c].unit or "Hz" * bool(watched.hertz[c] == 1),
+                max(fall[c], rise[c], key=abs),
+            )
+            facts |= {
+                "size": float(change[c]),
+                "unit": unit,
+                "nadir": float(lowest[c]),
+                "rocof": float(rocof),
+            }
+            turn = f"nadir {lowest[c]:.5g}" if change[c] < 0 else f"peak {highest[c]:.5g}"
+            text += f" Change {change[c]:+.2g} {unit}, {turn} {unit}, at up to {rocof:+.2g} {unit}/s."
+        others = [c for c in event.channels if not watched.is_frequency[c] and event.before[c]]
+        if others:
+            c = max(others, key=lambda c: abs(change[c] / event.before[c]))
+            text += f" {watched.names[c]} changed by {change[c] / abs(event.before[c]):+.1%}."
+            if facts["size"] is None:
+                facts |= {"size": float(change[c]), "unit": watched.channels[c].unit}
+        return facts | {"message": text + " Unconfirmed: one PMU alone has seen it." * (not event.confirmed)}
+
+
+def _middle(rows: list[Floats]) -> Floats:
+    """Each channel's median, without its missing values."""
+    ordered = np.sort(rows, axis=0)  # NaN sorts last.
+    middle: Floats = ordered[
+        np.maximum(np.isfinite(ordered).sum(axis=0) - 1, 0) // 2, np.arange(ordered.shape[1])
+    ]
+    return middle
