@@ -17,6 +17,7 @@ def stream(
     *,
     port: int = 0,
     host: str = "127.0.0.1",
+    to: str | None = None,
     speed: float = 1.0,
     id_code: int = 1,
     channels: Sequence[str] | None = None,
@@ -35,6 +36,8 @@ def stream(
         The TCP port. With 0 the system picks a free one, which is then the server's `port`.
     host
         The address to listen on. `"0.0.0.0"` lets other machines connect.
+    to
+        A `"HOST:PORT"` to send the recording to by UDP, at once and unasked, in place of listening.
     speed
         The pace, as a multiple of real time. With `math.inf`, frames go as fast as the client reads them.
     id_code
@@ -63,9 +66,10 @@ def stream(
     check_type(SupportsIndex, port=port, id_code=id_code)
     check_type(SupportsFloat, speed=speed)
     check_type(str, host=host)
+    check_type(str | None, to=to)
     frames = read_frames(recording, rate=rate, dates=dates)
     if channels is not None:
         names = Recording(frames.values[:0], frames.channels, 1.0, source=frames.source).matching(channels)
         chosen = {column: channel for column, channel in enumerate(frames.channels) if channel.name in names}
         frames = replace(frames, values=frames.values[:, list(chosen)], channels=tuple(chosen.values()))
-    return Server(Replay.of(frames, speed), host, port, id_code)
+    return Server(Replay.of(frames, speed), host, port, id_code, to)

@@ -26,6 +26,10 @@ def stream(
     host: Annotated[
         str, typer.Option(metavar="ADDRESS", help="Listen here. 0.0.0.0 lets other machines in.")
     ] = "127.0.0.1",
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="HOST:PORT", help="Send it there by UDP, unasked, and do not listen."),
+    ] = None,
     id_code: Annotated[int, typer.Option(metavar="N", help="The stream's ID code.")] = 1,
     channels: Annotated[
         str | None, typer.Option(metavar="A,B", help="Send only these channels or patterns.")
@@ -47,7 +51,7 @@ def stream(
         address = f"[{server.host}]" if ":" in server.host else server.host
         say(
             f"Serving {len(replay):,} frames of {len(replay.channels):,} channels at {replay.rate_hz:g} Hz "
-            f"on {address}:{server.port}, ID code {id_code}. Ctrl-C stops it."
+            f"{'by UDP to' if to else 'on'} {address}:{server.port}, ID code {id_code}. Ctrl-C stops it."
         )
         with suppress(KeyboardInterrupt):
             server.wait(once)

@@ -39,6 +39,10 @@ class Health:
         Whether there is a connection now.
     problem : str
         A sentence that says why no data are coming. It is empty while all is well.
+    repeated_frames, late_frames : int
+        The frames that came by UDP twice, or too late to be put in order.
+    foreign_frames : int
+        The frames that came by UDP from a second sender.
     """
 
     frames: int = 0
@@ -51,6 +55,9 @@ class Health:
     reconnections: int = 0
     connected: bool = True
     problem: str = ""
+    repeated_frames: int = 0
+    late_frames: int = 0
+    foreign_frames: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +86,8 @@ class Block:
         The timestamp of the stream's first frame, in seconds since 1970.
     arrived : float
         `time.perf_counter()` when the bytes were received.
+    rate_is_stated : bool
+        False if the sender states a rate of zero, so that `rate_hz` comes from the timestamps.
     """
 
     times: Floats
@@ -90,6 +99,7 @@ class Block:
     changed: bool = False
     start: float = 0.0
     arrived: float = field(default_factory=time.perf_counter)
+    rate_is_stated: bool = True
 
     def __len__(self) -> int:
         return len(self.times)

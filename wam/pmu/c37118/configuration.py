@@ -67,12 +67,12 @@ class Configuration:
     id_code: int
     stations: tuple[Station, ...]
     data_rate: int
-    """Frames a second or, if negative, seconds a frame."""
+    """Frames a second or, if negative, seconds a frame. Zero, which some devices send, states nothing."""
     time_base: int = 1_000_000
 
     @property
     def rate_hz(self) -> float:
-        return float(self.data_rate) if self.data_rate > 0 else -1 / self.data_rate
+        return float(self.data_rate) if self.data_rate >= 0 else -1 / self.data_rate
 
     @property
     def data_bytes(self) -> int:
@@ -91,8 +91,8 @@ def read_configuration(id_code: int, body: bytes, is_cfg3: bool) -> Configuratio
     configuration = Configuration(id_code, stations, fields.take("h")[0], time_base & 0xFFFFFF)
     if fields.at != len(body):
         raise MalformedFrame("it is longer than its counts of channels say")
-    if not (stations and configuration.time_base and configuration.data_rate):
-        raise MalformedFrame("its time base, rate or number of PMUs is zero")
+    if not (stations and configuration.time_base):
+        raise MalformedFrame("its time base or number of PMUs is zero")
     if configuration.data_bytes > MOST_BYTES:
         raise MalformedFrame("it has more channels than a data frame can hold")
     return configuration

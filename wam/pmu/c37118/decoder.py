@@ -20,6 +20,8 @@ _MOST_HELD_BYTES = 2**22
 _MOST_CFG3_BYTES = 2**22
 _MOST_ROWS = 1024
 _LAST_FRAGMENT = 0xFFFF
+_FRAMES_FOR_RATE = 7
+"""If no rate is stated, the median step of this many frames gives it, in spite of a lost frame or two."""
 _PLACEHOLDERS = 3
 """A replay's STAT, F and DFDT fields hold no data, and are dropped."""
 
@@ -55,6 +57,17 @@ class Decoder:
         self._held_bytes = 0
         self._fragments = bytearray()
         self._next_fragment = 0
+        self._found_rate = 0.0
+
+    @property
+    def rate_hz(self) -> float:
+        """The stated rate, or else that of the timestamps. It is zero until it is known."""
+        return (self._layout.configuration.rate_hz or self._found_rate) if self._layout else 0.0
+
+    @property
+    def is_configured(self) -> bool:
+        """Whether a configuration has come since the last interruption."""
+        return self._type is not None
 
     @property
     def configuration(self) -> Configuration | None:
@@ -72,6 +85,10 @@ class Decoder:
         """The blocks that these bytes complete."""
         arrived = time.perf_counter()
         return self.take(self._splitter.feed(data), arrived)
+
+    def hear(self, frame: bytes) -> None:
+        """Note the arrival of a frame that will be taken later."""
+        self.heard_id, self.frames_heard = id_of(frame), self.frames_heard + 1
 
     def take(self, frames: Iterable[bytes], arrived: float = 0.0) -> list[Block]:
         """Decode whole frames, whose CRCs have been checked."""
@@ -109,6 +126,12 @@ class Decoder:
         self._announced = np.zeros(1, np.bool_)
         return blocks
 
+    def change_device(self) -> list[Block]:
+        """Interrupt the stream, and mark the next block as changed even if its channels have the same names."""
+        blocks = self.interrupt()
+        self._shown, self._stale = ((), 0.0), True
+        return blocks
+
     def _read_header(self, frame: bytes) -> None:
         if self._header:
             self._header.read(body_of(frame))
@@ -133,9 +156,9 @@ class Decoder:
             return True  # CFG-2 and CFG-3 spell one stream's names differently
         if new != old:
             self.counts["configuration_changes"] += old is not None and self._type != FrameType.CFG1
-            self._layout, self._stale = FrameLayout(new), True
+            self._layout, self._stale, self._found_rate = FrameLayout(new), True, 0.0
             analogs = {channel.name: channel for channel in self._layout.channels[_PLACEHOLDERS:]}
-            self._header = ReplayHeader(analogs, new.rate_hz) if is_replay(new) else None
+            self._header = ReplayHeader(analogs, new.rate_hz) if is_replay(new) and new.rate_hz else None
             self._announced = np.zeros(1, np.bool_)
         self.id_code, self._type, self.wants_configuration = new.id_code, kind, False
         return True
@@ -160,6 +183,9 @@ class Decoder:
             self.wants_configuration = True
             self._hold(run)
             return []
+        if not self.rate_hz:
+            self._hold(run)
+            return self._release(arrived)
         blocks, at = [], 0
         while at < len(run):
             if not self._held:
@@ -174,7 +200,7 @@ class Decoder:
                     continue
                 self.wants_configuration = True
             # If no configuration comes in a second's frames, the old one stands.
-            room = max(0, int(layout.configuration.rate_hz) + 2 - len(self._held))
+            room = max(0, int(self.rate_hz) + 2 - len(self._held))
             self._hold(run[at : at + room])
             if (at := at + room) <= len(run):
                 blocks += self._release(arrived)
@@ -195,8 +221,19 @@ class Decoder:
         self.counts["unusable_frames"] += len(held) - len(fitting)
         if layout is None or not fitting:
             return []
+        if not self.rate_hz and not self._find_rate(layout, fitting):
+            self._hold(fitting)
+            return []
         self._announced = layout.announcements(fitting[-1])[0]
         return [self._block(layout, b"".join(fitting), arrived)]
+
+    def _find_rate(self, layout: FrameLayout, frames: list[bytes]) -> bool:
+        seconds, ticks = layout.stamps(b"".join(frames[-_MOST_ROWS:]))
+        steps = np.diff(np.unique(seconds - seconds[0] + ticks / layout.configuration.time_base))
+        if len(steps) + 1 >= _FRAMES_FOR_RATE:
+            step = float(np.median(steps))
+            self._found_rate = float(round(1 / step)) if step < 1.5 else 1 / round(step)
+        return self._found_rate > 0
 
     def _block(self, layout: FrameLayout, data: bytes, arrived: float) -> Block:
         seconds, ticks = layout.stamps(data)
@@ -204,7 +241,7 @@ class Decoder:
         self._zero = second, tick, first_base = self._zero or (int(seconds[0]), int(ticks[0]), base)
         # Counting in whole ticks keeps the digits that seconds since 1970 would lose.
         times = ((seconds - second) * base + ticks - tick * base / first_base) / base
-        step = 1 / layout.configuration.rate_hz
+        step = 1 / self.rate_hz
         times = self.leaps.elapsed(times, seconds, layout.time_quality(data), step)
         values, flags = layout.values(data), layout.flags(data)
         if self._header:
@@ -217,9 +254,10 @@ class Decoder:
         channels, rate = self._shown
         self.counts["frames"] += len(times)
         start = second + tick / first_base
-        return Block(times, values, flags, channels, rate, self.health(), changed, start, arrived)
+        is_stated = layout.configuration.data_rate != 0
+        return Block(times, values, flags, channels, rate, self.health(), changed, start, arrived, is_stated)
 
     def _describe(self, layout: FrameLayout) -> tuple[tuple[Channel, ...], float]:
         if self._header is None:
-            return layout.channels, layout.configuration.rate_hz
+            return layout.channels, self.rate_hz
         return distinctly_named(self._header.channels.values()), self._header.rate_hz

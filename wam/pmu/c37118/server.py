@@ -10,8 +10,9 @@ from typing import Self
 
 import numpy as np
 
-from wam.core.errors import Advice, InputError
+from wam.core.errors import Advice, InputError, SettingError
 from wam.core.network import listen
+from wam.pmu.c37118.addresses import split_address
 from wam.pmu.c37118.channel_names import short_names
 from wam.pmu.c37118.client import check_id_code
 from wam.pmu.c37118.configuration import AnalogChannel, Configuration, Station
@@ -26,6 +27,10 @@ MOST_CHANNELS = (MOST_BYTES - 54) // 20
 MOST_CLIENTS = 64
 _MOST_RATE = 0x7FFF
 _POLL = 0.1
+_ANNOUNCE_SECONDS = 5.0
+"""The interval between configurations sent unasked. Devices take a minute, which is long to wait in a test."""
+_DATAGRAM_BYTES = 8192
+"""Every system sends a datagram of this size. A larger frame is split."""
 _FAREWELL = 30.0
 """The seconds that a client has to read the last frames. Closing with its commands unread would discard them.
 """
@@ -37,14 +42,14 @@ class Server:
     Attributes
     ----------
     host : str
-        The address that it listens on.
+        The address that it listens on, or sends UDP to.
     port : int
-        Its TCP port.
+        Its TCP port, or the UDP port that it sends to.
     shortened : dict
         The name that is sent for each channel whose own name does not fit in 16 ASCII characters.
     """
 
-    def __init__(self, replay: Replay, host: str, port: int, id_code: int = 1) -> None:
+    def __init__(self, replay: Replay, host: str, port: int, id_code: int = 1, to: str | None = None) -> None:
         check_id_code(id_code)
         names = [channel.name for channel in replay.channels]
         if len(names) > MOST_CHANNELS:
@@ -59,11 +64,14 @@ class Server:
         self._layout = FrameLayout(self.configuration)
         self._header = header_texts(short, replay.channels, replay.rate_hz)
         self._closing, self._replayed = threading.Event(), threading.Event()
-        self._listener = listen(host, port)
-        self.host: str = self._listener.getsockname()[0]
-        self.port: int = self._listener.getsockname()[1]
-        self._listener.settimeout(_POLL)
-        self._thread = threading.Thread(target=self._accept, daemon=True)
+        self._socket = listen(host, port) if to is None else _aimed_at(to)
+        address = self._socket.getsockname() if to is None else self._socket.getpeername()
+        self.host: str = address[0]
+        self.port: int = address[1]
+        self._socket.settimeout(_POLL)
+        self._thread = threading.Thread(
+            target=self._accept if to is None else self._send_unasked, daemon=True
+        )
         self._thread.start()
 
     def __repr__(self) -> str:
@@ -93,10 +101,10 @@ class Server:
 
     def _accept(self) -> None:
         clients: list[threading.Thread] = []
-        with self._listener:
+        with self._socket:
             while not self._closing.is_set():
                 with suppress(TimeoutError, ConnectionError):
-                    connection, _ = self._listener.accept()
+                    connection, _ = self._socket.accept()
                     clients = [client for client in clients if client.is_alive()]
                     if len(clients) == MOST_CLIENTS:
                         connection.close()
@@ -105,6 +113,34 @@ class Server:
                     clients[-1].start()
         for client in clients:
             client.join()
+
+    def _send_unasked(self) -> None:
+        """Send the recording once by UDP, whether or not anyone is listening."""
+        replay, code, size = self.replay, self.configuration.id_code, self._layout.size
+        about = [
+            configuration_frame(self.configuration),
+            *(frame(FrameType.HEADER, code, t) for t in self._header),
+        ]
+        row, began, announce_at = 0, time.monotonic(), 0.0
+        with self._socket:
+            while row < len(replay):
+                if self._closing.wait(max(0.0, min(_POLL, replay.due[row] - (time.monotonic() - began)))):
+                    return
+                if (elapsed := time.monotonic() - began) >= announce_at:
+                    announce_at = elapsed + _ANNOUNCE_SECONDS
+                    self._send_datagrams(about)
+                if (rows := replay.rows_due(row, elapsed)).stop > row:
+                    data, row = self._data(rows), rows.stop
+                    self._send_datagrams([data[at : at + size] for at in range(0, len(data), size)])
+            self._send_datagrams([frame(FrameType.HEADER, code, END)])
+        self._replayed.set()
+        self._closing.set()
+
+    def _send_datagrams(self, frames: list[bytes]) -> None:
+        for whole in frames:
+            for at in range(0, len(whole), _DATAGRAM_BYTES):
+                with suppress(OSError):  # Nobody may be listening yet.
+                    self._socket.send(whole[at : at + _DATAGRAM_BYTES])
 
     def _serve(self, connection: socket.socket) -> None:
         with connection, suppress(OSError):
@@ -165,6 +201,19 @@ class Server:
         while rest and not self._closing.is_set():
             with suppress(TimeoutError):
                 rest = rest[connection.send(rest) :]
+
+
+def _aimed_at(text: str) -> socket.socket:
+    """A UDP socket that sends to this address."""
+    if not (address := split_address(text)) or text.startswith("tcp://") or not 0 < address[1] <= 0xFFFF:
+        raise SettingError("to", f"must be a host and a UDP port, such as 127.0.0.1:4713, not '{text}'.")
+    own = socket.socket(socket.AF_INET6 if ":" in address[0] else socket.AF_INET, socket.SOCK_DGRAM)
+    try:
+        own.connect(address)
+    except (OSError, TypeError, UnicodeError) as error:
+        own.close()
+        raise SettingError("to", f"cannot send to {text}: {getattr(error, 'strerror', error)}.") from error
+    return own
 
 
 def _data_rate(replay: Replay) -> int:
