@@ -61,6 +61,7 @@ nav:
       - predictor-methods.md
       - modes.md
       - monitor.md
+      - monitor-page.md
   - Planning budgets:
       - budget.md
       - assets.md

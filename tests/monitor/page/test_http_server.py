@@ -1,6 +1,5 @@
-"""The page's server and the view that it sends, without a browser."""
+"""The page's server, without a browser."""
 
-import base64
 import http.client
 import json
 import socket
@@ -9,27 +8,21 @@ import threading
 from contextlib import closing
 from urllib.parse import urlsplit
 
-import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from wam.core.errors import WamError
-from wam.monitor.page import http_server, serve_page
-from wam.monitor.page.view import MOST_POINTS, thinned, view_of
-from wam.monitor.snapshot import Alarm, ModeReading
-from wam.plot.style import BLUE, GREY, VERMILION
+from wam.monitor.page import Desk, desk, serve_page
 
 
-def get(url, path="/view.json", **headers):
+def get(url, path="/view.json", method="GET", **headers):
     with closing(http.client.HTTPConnection(urlsplit(url).netloc, timeout=20)) as connection:
-        connection.request("GET", path, headers=headers)
+        connection.request(method, path, headers=headers)
         answer = connection.getresponse()
         return answer.status, answer.read()
 
 
-def test_it_answers_only_its_own_host_and_origin(snapshot):
-    with serve_page(snapshot) as url:
+def test_it_answers_only_its_own_host_and_origin(puppet):
+    with serve_page(puppet().desk) as url:
         assert urlsplit(url).hostname == "127.0.0.1"
         assert get(url, Origin=url.rstrip("/"))[0] == 200
         assert get(url, Host="localhost:9000")[0] == 200, "as through a tunnel"
@@ -47,23 +40,49 @@ def test_it_answers_only_its_own_host_and_origin(snapshot):
         assert get(url, "/http_server.py")[0] == 404
 
 
-def test_viewers_share_one_snapshot(snapshot, monkeypatch):
-    monkeypatch.setattr(http_server, "_FRESH_S", 1000)
-    taken = []
-    with serve_page(lambda: taken.append(1) or snapshot()) as url:
-        assert taken == []
-        views = [json.loads(get(url)[1]) for _ in range(10)]
-    assert taken == [1]
-    sent = np.frombuffer(base64.b64decode(views[-1]["traces"][1]["samples"]["predicted"]))
-    np.testing.assert_array_equal(sent, snapshot().traces[1].predicted)
+def test_only_the_page_itself_can_acknowledge(puppet):
+    monitor = puppet().play(10)
+    path = f"/acknowledge?run={monitor.desk.run}&alarm={monitor.alarm('disturbance')}"
+    with serve_page(monitor.desk) as url:
+        own = url.rstrip("/")
+        for headers in (
+            {},
+            {"Origin": "null"},
+            {"Origin": "http://other.example"},
+            {"Origin": "http://other.example", "Host": "other.example"},
+        ):
+            assert get(url, path, "POST", **headers)[0] == 403
+        assert get(url, path)[0] == 404
+        assert get(url, "/acknowledge?run=earlier&alarm=1", "POST", Origin=own)[0] == 404
+        assert get(url, path + "9", "POST", Origin=own)[0] == 404
+        assert not json.loads(get(url)[1])["alarms"][0]["acknowledged"]
+        assert get(url, path, "POST", Origin=own)[0] == 200
+        assert json.loads(get(url)[1])["alarms"][0]["acknowledged"]
 
 
-def test_ctrl_c_ends_it_though_a_viewer_is_connected(snapshot):
+def test_a_wrong_request_is_refused_and_an_unknown_channel_is_empty(puppet):
+    with serve_page(puppet().play(10).desk) as url:
+        for query in ("span=-1", "span=1e9", "end=nan", "alarm=x"):
+            assert get(url, f"/view.json?{query}")[0] == 400
+        (panel,) = json.loads(get(url, "/view.json?channel=+x%ff")[1])["traces"]["panels"]
+        assert (panel["name"], panel["empty"]) == (" x\ufffd", True)
+
+
+def test_viewers_share_one_view(puppet, monkeypatch):
+    monkeypatch.setattr(desk, "_FRESH_SECONDS", 1000)
+    monitor = puppet().play(10)
+    with serve_page(monitor.desk) as url:
+        first = get(url)
+        monitor.snapshot = None
+        assert get(url) == first
+
+
+def test_ctrl_c_ends_it_though_a_viewer_is_connected():
     before = set(threading.enumerate())
     with socket.socket() as viewer:
 
         def interrupted():
-            with serve_page(snapshot) as url:
+            with serve_page(Desk()) as url:
                 viewer.connect(("127.0.0.1", urlsplit(url).port))
                 viewer.sendall(b"GET /bokeh.js HTTP/1.1\r\nHost: localhost\r\n\r\n" * 20)
                 assert viewer.recv(12) == b"HTTP/1.1 200"
@@ -74,57 +93,19 @@ def test_ctrl_c_ends_it_though_a_viewer_is_connected(snapshot):
     assert set(threading.enumerate()) <= before
 
 
-def test_a_port_in_use_or_out_of_range_is_named(snapshot):
+def test_a_port_in_use_or_out_of_range_is_named():
     with socket.create_server(("127.0.0.1", 0)) as other:
         port = other.getsockname()[1]
         with (
             pytest.raises(WamError, match=f"port {port}: the port is in use. Choose another port"),
-            serve_page(snapshot, port=port),
+            serve_page(Desk(), port=port),
         ):
             pass
-    with pytest.raises(WamError, match="from 0 to 65535"), serve_page(snapshot, port=70000):
+    with pytest.raises(WamError, match="from 0 to 65535"), serve_page(Desk(), port=70000):
         pass
 
 
-def test_without_bokeh_it_says_what_to_do(snapshot, monkeypatch):
+def test_without_bokeh_it_says_what_to_do(monkeypatch):
     monkeypatch.setitem(sys.modules, "bokeh", None)
     with pytest.raises(WamError, match=r"pip install .*\[live\].*no_page"):
-        serve_page(snapshot)
-
-
-@given(st.integers(1, 15000), st.integers(0, 1000))
-def test_thinning_keeps_the_peaks_and_a_lone_gap(length, seed):
-    random = np.random.default_rng(seed)
-    values = random.normal(size=length + 1)
-    gap = random.integers(len(values))
-    values[gap] = np.nan
-    keep = thinned(values)
-    assert len(keep) <= MOST_POINTS + 1
-    assert keep == sorted(set(keep))
-    assert {gap, np.nanargmin(values), np.nanargmax(values)} <= set(keep)
-
-
-def test_bad_data_is_marked_only_on_its_channel_and_old_alarms_on_none(snapshot):
-    alarms = (
-        Alarm(10, "disturbance", "prediction", ""),
-        Alarm(80, "data", "frozen", "", ("G2",)),
-        Alarm(90, "oscillation", "sustained", "", ("G2",)),
-    )
-    view = view_of(snapshot(100, alarms=alarms, alarm_count=250))
-    assert [trace["alarms"] for trace in view["traces"]] == [[90], [80, 90]]
-    assert [(row["number"], row["recent"]) for row in view["alarms"]] == [
-        (250, True),
-        (249, True),
-        (248, False),
-    ]
-
-
-def test_bad_data_does_not_bury_a_recent_grid_event(snapshot):
-    alarms = (Alarm(10, "oscillation", "sustained", ""), *(Alarm(t, "data", "dropout", "") for t in (20, 30)))
-    for time, order in ((40, [1, 3, 2]), (75, [3, 2, 1])):
-        assert [row["number"] for row in view_of(snapshot(time, alarms=alarms))["alarms"]] == order
-
-
-def test_earlier_readings_take_the_look_of_their_mode(snapshot):
-    history = tuple(ModeReading(1, hertz, 0.05, None, "G1") for hertz in (1.08, 0.3, 0.63, np.nan))
-    assert view_of(snapshot(mode_history=history))["readings"]["colour"] == [VERMILION, GREY, BLUE]
+        serve_page(Desk())

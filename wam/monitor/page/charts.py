@@ -3,10 +3,18 @@
 No name from the stream ever reaches Bokeh, which would read TeX in a title and HTML in a tooltip.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from bokeh.embed import json_item
-from bokeh.models import BasicTicker, BasicTickFormatter, ColumnDataSource, HoverTool, Range1d
+from bokeh.models import (
+    BasicTicker,
+    BasicTickFormatter,
+    ColumnDataSource,
+    FixedTicker,
+    HoverTool,
+    NoOverlap,
+    Range1d,
+)
 from bokeh.plotting import figure
 
 from wam.plot.style import BLUE, INK, VERMILION
@@ -22,9 +30,12 @@ def empty_charts() -> dict[str, Any]:
 
 def _trace() -> figure:
     chart = _chart()
-    samples = _source("samples", "time", "value", "predicted")
+    samples, predicted = (
+        _source("samples", "time", "value", "predicted"),
+        _source("predicted", "time", "value"),
+    )
     measured = chart.line("time", "value", source=samples, color=BLUE, line_width=2)
-    chart.line("time", "predicted", source=samples, color=VERMILION, line_width=1.5, line_dash=[4, 3])
+    chart.line("time", "value", source=predicted, color=VERMILION, line_width=1.5, line_dash=[4, 3])
     _mark_alarms(chart)
     tips = [_TIME, ("measured", "@value{%.6g}"), ("predicted", "@predicted{%.6g}")]
     _hover(chart, measured, tips, formatters={"@value": "printf", "@predicted": "printf"}, mode="vline")
@@ -32,11 +43,16 @@ def _trace() -> figure:
 
 
 def _residual() -> figure:
-    chart = _chart()
-    line = chart.line("time", "value", source=_source("samples", "time", "value"), color=INK, line_width=1.2)
+    """Its scale is logarithmic, so that a large event neither leaves it nor presses the threshold flat."""
+    chart = _chart("log")
+    chart.y_range.update(start=0.1, end=10)
+    chart.yaxis[0].update(ticker=FixedTicker(ticks=[10.0**power for power in range(-1, 10)]))
+    line = chart.line(
+        "time", "value", source=_source("samples", "time", "value", "error"), color=INK, line_width=1.2
+    )
     chart.hspan(y=[1], color=VERMILION, line_width=2, line_dash="dashed")
     _mark_alarms(chart)
-    _hover(chart, line, [_TIME, ("error / threshold", "@value{0.00}")], mode="vline")
+    _hover(chart, line, [_TIME, ("error / threshold", "@error{0.00}")], mode="vline")
     return chart
 
 
@@ -50,18 +66,19 @@ def _damping() -> figure:
     return chart
 
 
-def _chart() -> figure:
+def _chart(scale: Literal["linear", "log"] = "linear") -> figure:
     chart = figure(
         name="chart",
         x_range=Range1d(start=0, end=1),
         y_range=Range1d(start=0, end=1),
+        y_axis_type=scale,
         sizing_mode="stretch_both",
         tools="",
         toolbar_location=None,
         outline_line_color=None,
         min_border_left=62,
-        min_border_right=14,
-        min_border_top=6,
+        min_border_right=26,
+        min_border_top=8,
         min_border_bottom=8,
     )
     for axis in chart.axis:
@@ -70,11 +87,12 @@ def _chart() -> figure:
             major_label_text_color=_SOFT_INK,
             axis_line_color=_SOFT_INK,
             minor_tick_line_color=None,
+            major_label_policy=NoOverlap(min_distance=3),
             major_tick_in=0,
             major_tick_out=3,
             formatter=BasicTickFormatter(power_limit_low=-6, power_limit_high=9),
         )
-    chart.yaxis[0].update(ticker=BasicTicker(desired_num_ticks=3))
+    chart.yaxis[0].update(ticker=BasicTicker(desired_num_ticks=4))
     for grid in chart.grid:
         grid.update(grid_line_color=_GRID)
     return chart

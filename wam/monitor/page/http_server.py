@@ -6,9 +6,8 @@ import json
 import math
 import socket
 import threading
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 
 from bokeh.settings import settings
@@ -17,10 +16,11 @@ from tornado.web import Application, HTTPError, RequestHandler
 
 from wam.core.network import listen
 from wam.monitor.page.charts import empty_charts
-from wam.monitor.page.view import view_of
-from wam.monitor.snapshot import Snapshot
+from wam.monitor.page.desk import Desk
+from wam.monitor.page.traces import Wish
+from wam.monitor.snapshot import MOST_TRACES, TRACE_SECONDS
 
-_FRESH_S = 0.5
+_LONGEST_SPAN = 3600.0
 _ANY_ADDRESS = "any address"
 _SCRIPT, _JSON = "text/javascript", "application/json"
 _HEADERS = {
@@ -34,7 +34,7 @@ _HEADERS = {
 
 
 @contextmanager
-def serve(take_snapshot: Callable[[], Snapshot | None], host: str, port: int) -> Iterator[str]:
+def serve(desk: Desk, host: str, port: int) -> Iterator[str]:
     with listen(host, port) as listener:
         listener.setblocking(False)
         address, port = listener.getsockname()[:2]
@@ -42,7 +42,7 @@ def serve(take_snapshot: Callable[[], Snapshot | None], host: str, port: int) ->
         if ipaddress.ip_address(address).is_unspecified:
             names |= {_ANY_ADDRESS, socket.gethostname().lower(), socket.getfqdn().lower()}
             host = "localhost"
-        shared = {"names": names, "fixed": _fixed_files(), "latest": _LatestView(take_snapshot)}
+        shared = {"names": names, "fixed": _fixed_files(), "desk": desk}
         application = Application([("/(.*)", _Handler, shared)], log_function=lambda handler: None)
         stop = asyncio.Event()
 
@@ -69,30 +69,15 @@ def _fixed_files() -> dict[str, tuple[str, bytes]]:
     return {
         "": ("text/html", (here / "index.html").read_bytes()),
         "page.css": ("text/css", (here / "page.css").read_bytes()),
-        "page.js": (_SCRIPT, (here / "page.js").read_bytes()),
+        **{file.name: (_SCRIPT, file.read_bytes()) for file in here.iterdir() if file.name.endswith(".js")},
         "bokeh.js": (_SCRIPT, (settings.bokehjs_path() / "js" / "bokeh.min.js").read_bytes()),
         "charts.json": (_JSON, json.dumps(empty_charts()).encode()),
     }
 
 
-class _LatestView:
-    """Caches one view for all viewers, so that many cost the monitor no more than one does."""
-
-    def __init__(self, take_snapshot: Callable[[], Snapshot | None]) -> None:
-        self._take_snapshot = take_snapshot
-        self._taken = -math.inf
-        self._body = b""
-
-    def body(self) -> bytes:
-        if time.monotonic() - self._taken >= _FRESH_S:
-            self._body = json.dumps(view_of(self._take_snapshot() or Snapshot()), allow_nan=False).encode()
-            self._taken = time.monotonic()
-        return self._body
-
-
 class _Handler(RequestHandler):
-    def initialize(self, names: set[str], fixed: dict[str, tuple[str, bytes]], latest: _LatestView) -> None:
-        self._names, self._fixed, self._latest = names, fixed, latest
+    def initialize(self, names: set[str], fixed: dict[str, tuple[str, bytes]], desk: Desk) -> None:
+        self._names, self._fixed, self._desk = names, fixed, desk
 
     def set_default_headers(self) -> None:
         for name, value in _HEADERS.items():
@@ -101,19 +86,53 @@ class _Handler(RequestHandler):
     def compute_etag(self) -> None:
         """Nothing is cached, so nothing need be hashed."""
 
-    def get(self, path: str) -> None:
-        own_origin = f"http://{self.request.host}"
-        if not self._host_is_ours() or self.request.headers.get("Origin", own_origin) != own_origin:
+    def prepare(self) -> None:
+        """Refuse other sites. A browser names the origin of every POST, so one that names none is refused too."""
+        own = f"http://{self.request.host}"
+        origin = self.request.headers.get("Origin", own if self.request.method == "GET" else None)
+        if not self._host_is_ours() or origin != own:
             self.set_status(403)
-            kind, body = "text/plain", b"Open this page at the address that wam monitor printed."
-        elif path == "view.json":
-            kind, body = _JSON, self._latest.body()
+            self._answer("text/plain", b"Open this page at the address that wam monitor printed.")
+
+    def get(self, path: str) -> None:
+        if path == "view.json":
+            self._answer(_JSON, json.dumps(self._desk.view(self._wish()), allow_nan=False).encode())
+        elif path == "channels.json":
+            self._answer(_JSON, json.dumps(self._desk.channels()).encode())
         elif path in self._fixed:
-            kind, body = self._fixed[path]
+            self._answer(*self._fixed[path])
         else:
             raise HTTPError(404)
+
+    def post(self, path: str) -> None:
+        run, number = self.get_query_argument("run", ""), self._number("alarm")
+        if path != "acknowledge" or number is None or not self._desk.acknowledge(run, int(number)):
+            raise HTTPError(404)
+        self._answer(_JSON, b"{}")
+
+    def _answer(self, kind: str, body: bytes) -> None:
         self.set_header("Content-Type", f"{kind}; charset=utf-8")
-        self.write(body)
+        self.finish(body)
+
+    def _wish(self) -> Wish | None:
+        if "no_traces" in self.request.query_arguments:
+            return None
+        span, alarm = self._number("span") or TRACE_SECONDS, self._number("alarm")
+        if not 0 < span <= _LONGEST_SPAN:
+            raise HTTPError(400)
+        # Tornado's own reading would strip and replace characters that a channel's name may hold.
+        names = [name.decode(errors="replace") for name in self.request.query_arguments.get("channel", [])]
+        return Wish(
+            span, self._number("end"), tuple(names[:MOST_TRACES]), None if alarm is None else int(alarm)
+        )
+
+    def _number(self, name: str) -> float | None:
+        if (text := self.get_query_argument(name, None)) is None:
+            return None
+        with suppress(ValueError):
+            if math.isfinite(number := float(text)):
+                return number
+        raise HTTPError(400)
 
     def _host_is_ours(self) -> bool:
         """Whether the request names this server, since another site can point its own name at this machine.
