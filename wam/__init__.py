@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from wam.grid import Case, load_case
     from wam.identify import Evaluation, Predictor
     from wam.modes import Modes
-    from wam.monitor.session import MonitorResult, run_monitor
     from wam.monitor.alarms import Alarm
+    from wam.monitor.session import MonitorResult, run_monitor
     from wam.papers.reproduction import Reproduction, reproduce
     from wam.pmu import read_recording
     from wam.recording import Recording

@@ -108,7 +108,10 @@ def test_sensors_that_go_wrong_and_recover_are_no_disturbance(model, quiet, faul
     else:
         wrong[: {"three samples": 3, "five samples": 5}.get(fault)] += 1e-2
     alarms = wam.run_monitor(replace(quiet, values=values), model=model if with_model else None).alarms
-    assert {alarm.kind for alarm in alarms} == {"data"}
+    # A fault no larger than the probed swings could be the grid's, so it need not be called bad data.
+    assert {alarm.kind for alarm in alarms} == {"data"} or (
+        fault in ("noise", "a second late") and not alarms
+    )
 
 
 @pytest.mark.parametrize(("columns", "filler"), [(slice(None), 0), (slice(1), -9999)])

@@ -7,7 +7,7 @@ import threading
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -16,9 +16,6 @@ from wam.cli.console import note, print_json, print_table, say
 from wam.cli.options import AsJson, forward
 from wam.cli.reading import Reading, reads_recordings
 from wam.core.errors import SettingError
-
-if TYPE_CHECKING:
-    from wam.monitor.monitor import Monitor
 
 commands = typer.Typer()
 
@@ -32,7 +29,8 @@ def monitor(
     source: Annotated[
         str | None,
         typer.Argument(
-            metavar="[RECORDING|HOST:PORT]", help="Leave it out for a demonstration with a line trip."
+            metavar="[RECORDING|HOST:PORT]",
+            help="udp://HOST:PORT sends the commands by UDP. Leave it out for a demonstration with a line trip.",
         ),
     ] = None,
     model: Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="From `wam train`.")] = None,
@@ -40,13 +38,20 @@ def monitor(
         Path | None, typer.Option("--map", metavar="FILE", help="A table with the columns model and stream.")
     ] = None,
     baseline: Annotated[
-        Path | None, typer.Option(metavar="RECORDING", help="Calibrate on this, not on the first 30 s.")
+        Path | None,
+        typer.Option(metavar="RECORDING", help="Calibrate on this, so that detection starts at once."),
     ] = None,
     baseline_start: Annotated[str | None, typer.Option(metavar="S", help="The baseline starts here.")] = None,
     baseline_end: Annotated[str | None, typer.Option(metavar="S", help="The baseline ends here.")] = None,
     log: Annotated[
         Path | None, typer.Option(metavar="ALARMS.jsonl", help="Add each alarm to this as a line of JSON.")
     ] = None,
+    record: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save all channels around each grid alarm here.")
+    ] = None,
+    record_quota: Annotated[
+        float, typer.Option(metavar="GB", help="Beyond this, the oldest saved events are removed.")
+    ] = 5.0,
     no_page: Annotated[
         bool, typer.Option("--no-page", help="Serve no page, and run through a file at full speed.")
     ] = False,
@@ -54,6 +59,11 @@ def monitor(
         str | None, typer.Option(metavar="C,D", help="The channels to watch when there is no model.")
     ] = None,
     min_damping: Annotated[float, typer.Option(help="Alarm if a mode is damped less than this.")] = 0.03,
+    frequency_limit: Annotated[float, typer.Option(metavar="HZ", help="Alarm this far from nominal.")] = 0.2,
+    rocof_limit: Annotated[float, typer.Option(metavar="HZ/S", help="Alarm at this rate of change.")] = 0.125,
+    voltage_limit: Annotated[
+        float, typer.Option(metavar="X", help="Alarm at this part off the usual voltage.")
+    ] = 0.1,
     speed: Annotated[
         float | None, typer.Option(metavar="X", help="Play a file at X times real time.")
     ] = None,
@@ -62,6 +72,12 @@ def monitor(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The page's port. 0 is any free.")] = 0,
     id_code: Annotated[
         int | None, typer.Option(min=0, max=65535, help="The stream's ID code, if the device needs it.")
+    ] = None,
+    listen: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS:PORT", help="Receive UDP data here. With no HOST:PORT, the device sends unasked."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -78,14 +94,13 @@ def monitor(
     stretch = replace(stretch, start=baseline_start or stretch.start, end=baseline_end or stretch.end)
     quiet = baseline and stretch.frames(baseline)
     watched = reading.frames(Path(source)) if source and is_file else source
-    running: list[Monitor] = []
+    desk = None
     with ExitStack() as stack:
         if not no_page:
-            from wam.monitor.page import serve_page
+            from wam.monitor.page import Desk, serve_page
 
-            url = stack.enter_context(
-                serve_page(lambda: running[0].snapshot() if running else None, host, port)
-            )
+            desk = Desk()
+            url = stack.enter_context(serve_page(desk, host, port))
             note(f"The page is at {url}. Ctrl-C stops.")
         usual_speed = math.inf if no_page else 1.0 if source else _DEMONSTRATION_SPEED
         result = forward(
@@ -97,8 +112,9 @@ def monitor(
             speed=usual_speed if speed is None else speed,
             duration=math.inf if duration is None else duration,
             on_alarm=lambda alarm: (note if as_json else say)(_line(alarm)),
+            on_status=lambda alarm: (note if as_json else say)(_line(alarm)),
             on_note=note,
-            on_start=running.append,
+            on_start=desk.attach if desk else lambda _: None,
         )
         if as_json:
             print_json(result.to_dict())
@@ -111,7 +127,10 @@ def monitor(
 
 
 def _line(alarm: wam.Alarm) -> str:
-    return _printable(f"{alarm.time:10.2f} s  {alarm.kind:<11}  {alarm.message}")
+    if alarm.state != "raised":
+        return _printable(f"{alarm.changed:10.2f} s    {alarm.state:<9}  #{alarm.id} {alarm.message}")
+    date = f"{alarm.timestamp.replace('T', ' ')}  " if alarm.timestamp else ""
+    return _printable(f"{alarm.time:10.2f} s  {alarm.kind:<11}  #{alarm.id} {date}{alarm.message}")
 
 
 def _printable(text: str) -> str:

@@ -178,7 +178,8 @@ class Monitor:
             listener.configured(block.channels, block.rate_hz)
         for old in ("configuration", "rate"):
             self.report(old, "")
-        if cause == "rate" and self._rate != stated:
+        if (cause == "rate" and self._rate != stated) or not block.rate_is_stated:
+            stated *= block.rate_is_stated
             words = f"The stream states {stated:g} frames a second, but its timestamps show {self._rate:g}."
             self.report("rate", f"{words} It is watched at that rate.")
         elif was_running:
@@ -215,9 +216,9 @@ class Monitor:
             self._outlets.outages.silent(self.time, block.health.problem, self._ever_sent)
 
     def _announce(self, alarm: Alarm) -> None:
-        self._on_alarm(alarm)
-        for listener in self.listeners:
+        for listener in self.listeners:  # First, since the caller's function may end the run.
             listener.alarm(alarm)
+        self._on_alarm(alarm)
 
 
 def _rows(block: Block, rows: slice) -> Block:

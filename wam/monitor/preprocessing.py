@@ -53,7 +53,7 @@ class Preprocessor:
         self._clock = FrameClock(rate_hz)
         self.resampler = CausalResampler(len(selection.channels), self._inputs, rate_hz, to_hz)
         self._repeats = np.zeros((3, len(selection.channels))) + np.c_[[0, 0, 2 * _LIVELY]]
-        self._width = len(channels)
+        self._width, self._flagged = len(channels), 0
         self.slot = -1
         """The slot of the latest frame."""
         self.offset = start
@@ -77,7 +77,9 @@ class Preprocessor:
         self.slot = slot + len(raw) - 1
         self.offset = self.at(self.slot) - self._clock.latest
         times = np.arange(slot, self.slot + 1) / self.rate_hz
-        flags = self._flagger.run(times, raw)
+        # The frames' times are the frame clock's concern, so the flagger is given even ones.
+        flags = self._flagger.run((self._flagged + np.arange(len(raw))) / self.rate_hz, raw)
+        self._flagged += len(raw)
         if stretch.values.shape[1] > self._width:
             flags |= stretch.values[:, self._width :].astype(np.uint8)
         for column in self._probing:

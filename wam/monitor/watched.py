@@ -54,6 +54,9 @@ class Watched:
         """The frequencies that have jumped away from the others, and are not believed until they return."""
         self._unknown = np.flatnonzero(self.is_frequency)
 
+    def unit(self, channel: int) -> str:
+        return self.channels[channel].unit or "Hz" * bool(self.hertz[channel] == 1)
+
     def join_twins(self, histories: Floats) -> None:
         """Count as one PMU the terminals whose frequencies are the same to the last digit, as one device's are."""
         first: dict[bytes, int] = {}

@@ -4,6 +4,7 @@ PMUs fail independently, and a disturbance reaches many. So a second PMU confirm
 an unconfirmed alarm. A departure is called bad data only where the grid could not have caused it.
 """
 
+import math
 from collections import deque
 from dataclasses import dataclass
 
@@ -44,12 +45,14 @@ class DepartureDetector:
         self._watched, self._disturbances, self._bad_data = watched, disturbances, bad_data
         self._state = forecast_test.State.of(len(watched.names))
         self._floors = np.full(len(watched.names), np.inf)
-        self._stirred = np.full(len(watched.names), -np.inf)
+        self._last = np.full(len(watched.names), np.nan)
+        self._onset, self._stirred = np.full((2, len(watched.names)), -np.inf)
+        """The first and the latest sample of each channel's last departure, of any size."""
+        self._at_buses = watched.is_frequency & ~watched.is_speed
         self._finest = np.zeros(len(watched.names))
         self._frames: deque[Floats] = deque(maxlen=_TICKS_KEPT)
         self._next = self._count = self._shift = 0
         self._suspects: dict[int, _Suspect] = {}
-        self._offsets: dict[int, float] = {}
         self.score = np.nan
         """The largest held departure over its threshold."""
 
@@ -64,7 +67,7 @@ class DepartureDetector:
     def begin_again(self) -> None:
         """Keep the calibration, and take the next sample as the first of another record."""
         self._shift = self._next + forecast_test.HORIZON
-        self._suspects.clear()
+        self._last[:] = np.nan
 
     def step(self, tick: Tick) -> None:
         watched, state, number = self._watched, self._state, tick.number + self._shift
@@ -72,7 +75,7 @@ class DepartureDetector:
             forecast_test.skip(state, self._next, number)
         self._count, self._next = self._count + number + 1 - self._next, number + 1
         self._frames.append(tick.frames)
-        if self._count % 10 == 0:
+        if self._count % 10 == 1:
             self._set_floors(tick.values)
         if self._count % _TWINS_EVERY == forecast_test.FIRST_FIT:
             watched.join_twins(state.values)
@@ -80,7 +83,12 @@ class DepartureDetector:
         self.score = state.scores[:, 0].max() if self._count > forecast_test.FIRST_FIT else np.nan
         if gravest and not self._disturbances.muted:
             self._weigh(tick)
-        if self._suspects or self._offsets:
+        # A leap needs no forecast to be seen, so it is followed also at the start and after a gap.
+        leapt = self._at_buses & (np.abs(tick.values - self._last) > _SHIFTED * self._floors / 2)
+        if leapt.any() and not self._disturbances.muted:
+            self._suspect(tick, leapt, self._last)
+        np.copyto(self._last, tick.values, where=np.isfinite(tick.values))
+        if self._suspects or watched.offset.any():
             self._follow_suspects(tick)
 
     def _set_floors(self, values: Floats) -> None:
@@ -99,6 +107,8 @@ class DepartureDetector:
         watched, (kinds, is_off, ages), scores = self._watched, self._state.found.T, self._state.scores
         frequency = watched.is_frequency
         usable = np.isfinite(self._floors + self._state.sigmas[:, 0] + tick.values)
+        watched.offset[kinds == DRIFTING] = False  # It may be an island.
+        self._onset[(is_off > 0) & (tick.number - self._stirred > _TOGETHER)] = tick.number
         self._stirred[is_off > 0] = tick.number
         stirred = tick.number - self._stirred <= _TOGETHER
 
@@ -106,16 +116,22 @@ class DepartureDetector:
             return set(watched.pmus[channels & ~watched.offset].tolist())
 
         # A fault or a switching shifts the phase as it steps the voltage, so both of a PMU's readings move.
-        both = pmus(stirred & frequency) & pmus(stirred & ~frequency)
-        twofold = np.isin(watched.pmus, list(both | (pmus(usable) - pmus(usable & frequency))))
+        onsets = [
+            {*zip(watched.pmus[own], self._onset[own], strict=True)}
+            for own in (stirred & frequency, stirred & ~frequency)
+        ]
+        both = {pmu for pmu, at in onsets[0] if {(pmu, at - 1), (pmu, at), (pmu, at + 1)} & onsets[1]}
+        twofold = np.isin(watched.pmus, list(both)) | ~np.isin(watched.pmus, watched.pmus[frequency])
         stepped = (kinds >= MOVED) & ~frequency & (twofold | (len(pmus(stirred & ~frequency)) > 1))
         if stepped.any():
             stepped[stepped] = self._frames_off(stepped, self._floors[stepped]) > 1
         held, shaken, everyone = pmus(kinds >= HELD), pmus(stirred), pmus(usable)
-        # Faults of the data also coincide by chance, in a pair out of many PMUs but not in three or in most.
-        is_widespread = len(held) > 2 or (2 * len(shaken) > len(everyone) and len(shaken) > 1)
-        seen = (kinds == DRIFTING) | stepped | ((kinds >= LINGERING) & is_widespread)
-        seen |= (kinds == HELD) & frequency & (twofold | (len(everyone) == 1))
+        # Faults of the data also coincide by chance, in a pair out of many PMUs but not in three or in half.
+        is_widespread = len(held) > 2 or (2 * len(shaken) >= len(everyone) and len(shaken) > 1)
+        seen = (kinds == DRIFTING) | stepped | ((kinds >= LINGERING) & frequency & twofold)
+        # A channel that never moved before may only have thawed.
+        seen &= ~self._state.still
+        seen |= kinds >= (LINGERING if is_widespread else HELD if len(everyone) == 1 else math.inf)
         if (seen := seen & ~watched.offset).any():
             named = np.flatnonzero(seen | ((kinds >= HELD) & ~watched.offset))
             order = named[np.lexsort((-scores[named, 1], ~frequency[named]))]
@@ -125,8 +141,12 @@ class DepartureDetector:
                 "prediction", order.tolist(), confirmed, int(ages[seen].min()) + 1, abruptness
             )
             self._disturbances.report(tick, evidence)
-        for c in np.flatnonzero(frequency & (kinds >= MOVED) & (ages == 0) & ~watched.offset).tolist():
-            self._suspects.setdefault(c, _Suspect(tick.now, tick.number, float(self.predicted[c])))
+        self._suspect(tick, watched.is_speed & (kinds >= MOVED) & (ages == 0), self.predicted)
+
+    def _suspect(self, tick: Tick, channels: Bools, before: Floats) -> None:
+        for c in np.flatnonzero(channels & ~self._watched.offset).tolist():
+            if c not in self._suspects or self._suspects[c].cause == "":
+                self._suspects[c] = _Suspect(tick.now, tick.number, float(before[c]))
 
     def _frames_off(self, channels: Bools, floors: Floats) -> Floats:
         """How many of the latest frames are over a floor away from where the channels were before."""
@@ -153,13 +173,11 @@ class DepartureDetector:
                 came_back = not off[off.argmax() :].all()
                 suspect.cause = "spike" * bool(watched.is_speed[c] or (is_false and came_back))
                 if off[-2:].all() and apart[c] > _SHIFTED * LEAST_HZ / 2:
-                    suspect.cause, watched.offset[c], self._offsets[c] = "jump", True, apart[c]
+                    suspect.cause, watched.offset[c] = "jump", True
         self.finish(tick.now, _WAIT_SECONDS)
-        for c, offset in list(self._offsets.items()):
-            if apart[c] < offset / 2:
-                watched.offset[c] = False
-                del self._offsets[c]
-            elif c not in self._suspects and tick.number % 10 == 0:
+        watched.offset[apart < _SHIFTED * LEAST_HZ / 2] = False
+        for c in np.flatnonzero(watched.offset).tolist() if tick.number % 10 == 0 else ():
+            if c not in self._suspects:
                 self._bad_data.report(tick.now, tick.now, "jump", [int(watched.columns[c])])
 
     def finish(self, now: float, wait: float = 0.0) -> None:

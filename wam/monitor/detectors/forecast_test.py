@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wam.core.arrays import Floats, Ints
+from wam.core.arrays import Bools, Floats, Ints
 from wam.core.jit import jit
 
 CALM, MOVED, LINGERING, HELD, DRIFTING = range(5)
@@ -26,7 +26,7 @@ HORIZON, ABRUPT = 25, 10
 FIRST_FIT = 80
 _LAGS, _MEMORY, _RECENT = 6, 900, 20
 _RING, _SCOPE = 64, "monitor/detectors/forecast_test"
-_OUTLIER = 4.0
+_OUTLIER, _STILL = 4.0, 10
 _SIGMA_OF_MEDIAN = 1.4826
 
 
@@ -42,6 +42,8 @@ class State(NamedTuple):
     """The same ring for the errors that fell on each sample, in standard deviations."""
     clean: Ints
     """How many samples ago each channel had its last outlier. Forecasts that start from one are not tested."""
+    still: Bools
+    """The channels that had to be calibrated on values that never changed."""
     scores: Floats
     """By channel: the held departure over its threshold, the largest in floors, and that within `ABRUPT` samples."""
     found: Ints
@@ -52,8 +54,9 @@ class State(NamedTuple):
         shapes = ((_MEMORY,), (_LAGS,), (HORIZON,), (_RING, HORIZON), (_RING, HORIZON))
         arrays = (np.full((channels, *shape), np.nan) for shape in shapes)
         values, weights, sigmas, paths, errors = arrays
-        counts = np.zeros(channels, np.int64), np.zeros((channels, 3), np.int64)
-        return cls(values, weights, sigmas, paths, errors, counts[0], np.zeros((channels, 3)), counts[1])
+        clean, still = np.zeros(channels, np.int64), np.zeros(channels, np.bool_)
+        scores, found = np.zeros((channels, 3)), np.zeros((channels, 3), np.int64)
+        return cls(values, weights, sigmas, paths, errors, clean, still, scores, found)
 
 
 @jit(_SCOPE, inline="always")
@@ -71,18 +74,24 @@ def _forecast(values: Floats, at: int, weights: Floats, steps: Floats, path: Flo
 
 
 @jit(_SCOPE)
-def _calibrate(
-    values: Floats, newest: int, count: int, finest: float, weights: Floats, sigmas: Floats
-) -> None:
-    """Fit by least squares on the rows that hold no outlier, and take each horizon's median error."""
-    steps = np.empty(count - 1)
+def _calibrate(ring: Floats, newest: int, count: int, finest: float, weights: Floats, sigmas: Floats) -> bool:
+    """Fit by least squares on the rows that hold no outlier, and take each horizon's median error.
+
+    Stretches with no change are left out, since they may be frozen. Return whether there is little else.
+    """
+    values, still = ring.copy(), 0
+    for at in range(newest - count + 2, newest + 1):
+        still = still + 1 if ring[at % _MEMORY] == ring[(at - 1) % _MEMORY] else 0
+        for back in range(_STILL if still == _STILL else still > _STILL):
+            values[(at - back) % _MEMORY] = math.nan
+    is_still = np.isfinite(values).sum() < min(np.isfinite(ring).sum(), FIRST_FIT - 10)
+    values, steps = ring if is_still else values, np.empty(count - 1)
     for row in range(count - 1):
-        steps[row] = (
-            values[(newest - count + row + 2) % _MEMORY] - values[(newest - count + row + 1) % _MEMORY]
-        )
+        at = newest - count + row + 2
+        steps[row] = values[at % _MEMORY] - values[(at - 1) % _MEMORY]
     sizes = np.abs(steps[np.isfinite(steps)])
     if len(sizes) < FIRST_FIT - 20:
-        return
+        return is_still
     moving = sizes[sizes > 0]
     # A coarse channel rests on one value, so its noise is at least that of its resolution.
     least = max(finest, moving.min() / 2 if 0 < len(moving) < 0.9 * len(sizes) else 0.0)
@@ -110,13 +119,14 @@ def _calibrate(
                 errors[k, rows[k]] = abs(error)
                 rows[k] += 1
     if rows[0] < _RECENT:
-        return
+        return is_still
     weights[:], sigma = fitted, least
     for k in range(HORIZON):
         # A short calibration holds few independent errors, and may by chance be a quiet spell.
         doubt = 1 + (20 + 8 * k) / len(sizes)
         usual = _SIGMA_OF_MEDIAN * np.median(errors[k, : rows[k]]) * doubt if rows[k] >= 10 else 2 * sigma
         sigmas[k] = sigma = max(sigma, usual)
+    return is_still
 
 
 @jit(_SCOPE)
@@ -183,10 +193,17 @@ def test(state: State, number: int, count: int, sample: Floats, floors: Floats, 
 
         surprise = errors[number % _RING, 0]
         is_outlier = surprise > _OUTLIER and surprise > _OUTLIER * _agitation(errors, number, 0)
+        if math.isnan(surprise):  # With no forecast, as after a gap, an outlier shows as a step of its own.
+            step = abs(sample[c] - values[(number - 1) % _MEMORY])
+            is_outlier = math.isnan(sigmas[0]) or step > _OUTLIER * sigmas[2]
         state.clean[c] = 0 if is_outlier else state.clean[c] + 1
         # Often at first, and then at other times for each channel, so that no frame waits for them all.
-        if count >= FIRST_FIT and (count % 20 == 0 if count <= 300 else (count + c) % 150 == 0):
-            _calibrate(values, number, min(count, _MEMORY), finest[c], state.weights[c], sigmas)
+        if count >= FIRST_FIT and (
+            count % 20 == 0 if count <= 300 or state.still[c] else (count + c) % 150 == 0
+        ):
+            state.still[c] = _calibrate(
+                values, number, min(count, _MEMORY), finest[c], state.weights[c], sigmas
+            )
         _forecast(values, number, state.weights[c], work, paths[number % _RING])
         if state.clean[c] <= _LAGS:
             paths[number % _RING, -1] = math.nan

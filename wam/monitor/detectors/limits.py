@@ -15,6 +15,8 @@ from wam.monitor.watched import Watched
 _SPAN_SECONDS = 0.6
 """A frequency must be beyond a limit throughout this time, which no spike or shift of phase lasts."""
 _VOLTAGE_SECONDS = 60.0
+_GLITCH_SECONDS = 0.11
+"""A voltage that is off for no longer, at one PMU alone, may be a few bad frames. Its frequency must move too."""
 _RESET = 0.8
 """A limit that is passed stands until the value is back within this part of it."""
 _CAUSES = ("frequency", "rocof", "voltage")
@@ -67,16 +69,18 @@ class LimitDetector:
         passed |= _voltages_beyond(
             tick.frames, self._voltages, self._levels, self._frame_hz, self._limits[2], beyond[2]
         )
-        for cause, channels in zip(_CAUSES, beyond & ~watched.offset, strict=True) if passed else ():
-            if cause != "voltage" and len(self._voltages):  # A PMU on a dead bus sends any frequency.
-                dead = set(watched.pmus[self._voltages]) - set(
-                    watched.pmus[self._voltages[self._levels[0] != 0]]
-                )
-                channels[np.isin(watched.pmus, list(dead))] = False
+        if not passed:
+            return
+        pmus, marks = watched.pmus, beyond & ~watched.offset
+        # A PMU on a dead bus sends any frequency.
+        dead = set(pmus[self._voltages]) - set(pmus[self._voltages[self._levels[0] != 0]])
+        marks[:2, np.isin(pmus, list(dead))] = False
+        if len(set(pmus[marks[2]])) == 1:
+            marks[2, self._voltages] &= self._levels[3] > _GLITCH_SECONDS * self._frame_hz
+        for cause, channels in zip(_CAUSES, marks, strict=True):
             if channels.any():
-                confirmed = len(set(watched.pmus[channels])) > 1
-                evidence = Evidence(cause, np.flatnonzero(channels).tolist(), confirmed, len(self._recent))
-                self._disturbances.report(tick, evidence)
+                named, confirmed = np.flatnonzero(channels).tolist(), len(set(pmus[channels])) > 1
+                self._disturbances.report(tick, Evidence(cause, named, confirmed, len(self._recent)))
 
 
 @jit("monitor/detectors/limits")

@@ -11,6 +11,7 @@ from wam.core.arrays import Floats
 from wam.core.errors import WamError
 from wam.core.mode import SAME_FREQUENCY
 from wam.modes import EstimatedMode, Oscillation, SustainedDetector, measure_modes
+from wam.modes.sustained import WINDOW_SECONDS
 from wam.monitor.alarms import Alarm, AlarmBook
 from wam.monitor.detectors import Tick
 from wam.monitor.detectors.disturbances import Disturbances
@@ -25,7 +26,10 @@ _DUE_AFTER_SECONDS = 2
 _AFTER_EVENT_SECONDS = 10
 _LOW_IN_A_ROW, _GOOD_IN_A_ROW = 2, 5
 """Successive estimates share most of their data. Five of them span the window once."""
-_TREND, _TREND_SECONDS = 1.1, 10
+_TREND, _TREND_SECONDS = 1.1, 20
+_SWELL = 4.0
+"""Load noise swells a mode to this many times its RMS amplitude with a chance of e⁻¹⁶. Less is the alarm on its
+damping over again."""
 _LEAST_HZ = 5e-4
 """A smaller line is under a PMU's resolution of 1 mHz from peak to peak."""
 
@@ -58,6 +62,8 @@ class OscillationDetector:
         """The frequency of each poorly damped mode, and how many estimates in a row have found it so."""
         self._poorly_damped: dict[int, int] = {}
         """For each standing alarm on damping, how many estimates in a row have not borne it out."""
+        self._usual: dict[float, float] = {}
+        """The usual amplitude, in hertz, of each mode that was found poorly damped."""
         self.modes: tuple[ModeReading, ...] = ()
         self.history: deque[ModeReading] = deque(maxlen=MOST_MODE_READINGS)
 
@@ -96,8 +102,15 @@ class OscillationDetector:
         self.history.extend(self.modes)
         low, book = [], self._book
         self._poorly_damped = {number: missed + 1 for number, missed in self._poorly_damped.items()}
-        for mode in (mode for mode in self.modes if mode.damping_ratio < self._limit):
+        for mode in self.modes:
             hz = mode.frequency_hz
+            # A recorder's own faint lines look undamped too.
+            if (
+                not mode.damping_ratio < self._limit
+                or (usual := self._usual_hertz(mode.strongest, hz)) < _LEAST_HZ
+            ):
+                continue
+            self._usual = {f: size for f, size in self._usual.items() if not _same(hz, f)} | {hz: usual}
             message = (
                 f"The mode at {hz:.2f} Hz has {mode.damping_ratio:.1%} damping, under the limit of "
                 f"{self._limit:.1%}. It is strongest at {mode.strongest}."
@@ -121,12 +134,21 @@ class OscillationDetector:
             del self._poorly_damped[number]
             book.clear(number, now)
 
+    def _usual_hertz(self, name: str, hz: float) -> float:
+        """A channel's RMS amplitude near a frequency over the window. NaN unless the channel is a frequency."""
+        channel = self._watched.names.index(name)
+        samples = self._latest(min(self._count, len(self._ring)))[:, channel - self._watched.inputs]
+        steps = np.nan_to_num(np.diff(samples))
+        near = np.abs(np.fft.rfftfreq(len(steps), 1 / self._rate) / hz - 1) < SAME_FREQUENCY
+        amplitude = np.linalg.norm(np.fft.rfft(steps)[near]) / len(steps) / np.sin(np.pi * hz / self._rate)
+        return float(amplitude * self._watched.hertz[channel])
+
     def _sustained(self, now: float) -> None:
         self._detector.feed(self._latest(min(self._count - self._fed, len(self._ring))))
         self._fed, found, swing = self._count, self._detector.present, self._swing
         del self._detector.oscillations[:-1]
         if swing and not (found and found.start == swing.start):
-            largest = f"±{swing.largest.amplitude:.2g} {swing.told.unit}".strip()
+            largest = f"±{_two_digits(swing.largest.amplitude)} {swing.told.unit}".strip()
             message = (
                 f"The oscillation at {swing.largest.frequency_hz:.2f} Hz has ended. It reached {largest}."
             )
@@ -142,16 +164,18 @@ class OscillationDetector:
             self._swing = swing = None
         if found is None:
             return
-        self._usable_from = self._count  # A forced oscillation would pass for an undamped mode.
         channel = self._watched.names.index(found.channel)
-        if swing is None and found.amplitude * self._watched.hertz[channel] < _LEAST_HZ:
+        hertz = found.amplitude * self._watched.hertz[channel]
+        near = 2 / WINDOW_SECONDS if self._poorly_damped else 0  # The width of a line in the window
+        usual = (size for hz, size in self._usual.items() if abs(hz - found.frequency_hz) < near)
+        if swing is None and hertz < max(_LEAST_HZ, _SWELL * max(usual, default=0)):
             return
-        # The window takes its own length to fill, so until then any oscillation seems to grow.
+        self._usable_from = self._count  # A forced oscillation would pass for an undamped mode.
         earlier = swing.amplitudes[0] if swing and len(swing.amplitudes) > _TREND_SECONDS else found.amplitude
         change = found.amplitude / earlier
         trend = "growing" if change > _TREND else "decaying" if change < 1 / _TREND else "steady"
-        unit = self._watched.channels[channel].unit
-        size, course = f"±{found.amplitude:.2g} {unit}".strip(), f", {trend}" * (trend != "steady")
+        unit = self._watched.unit(channel)
+        size, course = f"±{_two_digits(found.amplitude)} {unit}".strip(), f", {trend}" * (trend != "steady")
         message = f"A sustained oscillation at {found.frequency_hz:.2f} Hz, strongest at {found.channel} ({size}{course})."
         facts: dict[str, Any] = {
             "channels": (found.channel,),
@@ -173,6 +197,10 @@ class OscillationDetector:
 
     def _latest(self, rows: int) -> Floats:
         return self._ring.take(np.arange(self._count - rows, self._count), axis=0, mode="wrap")
+
+
+def _two_digits(size: float) -> str:
+    return f"{float(f'{size:.2g}'):g}"
 
 
 def _same(hz: float, other: float) -> bool:
