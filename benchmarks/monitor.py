@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_limits
 
 import wam
 from wam.monitor.monitor import Monitor
-from wam.monitor.page.view import view_of
+from wam.monitor.page import Desk
+from wam.monitor.page.traces import Wish
 from wam.monitor.pipeline import MonitorSettings
 from wam.pmu.c37118.configuration import Configuration, PhasorChannel, Station
 from wam.pmu.c37118.decoder import Decoder
@@ -70,10 +71,10 @@ def fleet(pmus, seconds, seed):
         yield data_frames(layout, 1_700_000_000_000_000 + np.round(frames * 1e6 / RATE).astype(int), values)
 
 
-def view(monitor, stop):
+def view(desk, stop):
     """What an open page asks for."""
     while not stop.wait(1):
-        json.dumps(view_of(monitor.snapshot()))
+        json.dumps(desk.view(Wish()))
 
 
 def speed(seed, lead=290, paced=25):
@@ -86,6 +87,8 @@ def speed(seed, lead=290, paced=25):
     size = len(minutes[0]) // (60 * RATE)
     decoder.feed(head)
     with Monitor(MonitorSettings()) as monitor:
+        desk = Desk()
+        desk.attach(monitor)
 
         def feed(first, last):
             for block in decoder.feed(data[first * size : last * size]):
@@ -93,7 +96,7 @@ def speed(seed, lead=290, paced=25):
 
         for second in range(lead):
             feed(second * RATE, (second + 1) * RATE)
-        threading.Thread(target=view, args=(monitor, stop), daemon=True).start()
+        threading.Thread(target=view, args=(desk, stop), daemon=True).start()
         began, cpu = time.perf_counter(), time.process_time()
         for frame in range(paced * RATE):
             due = began + frame / RATE

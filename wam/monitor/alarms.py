@@ -122,7 +122,8 @@ class AlarmBook:
 
     def update(self, number: int, now: float, tell: bool = True, **fields: Any) -> None:
         """Change an alarm. Unless `tell` is set, only the snapshots show it, which keeps the log short."""
-        self._alarms[number] = replace(self._alarms[number], **{"state": "updated", "changed": now} | fields)
+        fields.setdefault("state", "updated")
+        self._alarms[number] = replace(self._alarms[number], changed=now, **fields)
         if tell:
             self._untold.discard(number)
             self._announce(self._alarms[number])

@@ -98,7 +98,8 @@ class MonitorPipeline:
         )
         limits = LimitDetector(watched, settings.limits, rate, first.rate_hz, disturbances)
         self._detectors: list[Detector] = [
-            outlets.outages, self._bad_data, self._departures, *self._responses, limits, disturbances, self._oscillations,
+            outlets.outages, self._bad_data, self._departures, *self._responses, limits, disturbances,
+            self._oscillations,
         ]  # fmt: skip
 
         self._adapting, self._next = model and model.live(True), 0
@@ -233,7 +234,8 @@ class MonitorPipeline:
             c for c, name in enumerate(watched.names) if c < watched.outputs.stop or name.casefold() in names
         ]
         selection = select_channels([watched.channels[c] for c in held], baseline.channels, entries, source)
-        preprocessor, learners, good, following = None, (self._departures, *self._responses), 0, 0
+        learners: list[DepartureDetector | ResponseDetector] = [self._departures, *self._responses]
+        preprocessor, good, following = None, 0, 0
         self._disturbances.muted = True
         for block in file_source(baseline):
             preprocessor = preprocessor or Preprocessor(

@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from wam.core.arrays import Bools, Flags, Floats
+from wam.core.arrays import Bools, Floats
 from wam.core.errors import InputError
 from wam.core.jit import jit
 from wam.monitor.causal_resampler import CausalResampler
@@ -58,7 +60,8 @@ class Preprocessor:
         """The slot of the latest frame."""
         self.offset = start
         """The monitor's time less that of the timestamps."""
-        self._pending: list[tuple[Floats, Floats, Floats, Flags]] = []
+        self._pending: list[list[NDArray[Any]]] = []
+        """The frames since the last sample."""
 
     def at(self, slot: int) -> float:
         return self._start + slot / self.rate_hz
@@ -90,21 +93,20 @@ class Preprocessor:
         first, samples = self.resampler.run(slot, frames)
         samples, stuck = samples.copy(), np.zeros(samples.shape, bool)
         any_stuck = _drop_stopped(samples, self._inputs, self._repeats, stuck)
-        parts, row = (times + self._start, raw, frames, flags), 0
+        parts: tuple[NDArray[Any], ...] = (times + self._start, raw, frames, flags)
+        row = 0
         for number, sample in enumerate(samples, first):
             stop = self.resampler.slot_of(number) - slot + 1
             if any_stuck:
                 flags[stop - 1, self.selection.columns[stuck[number - first]]] |= Quality.FROZEN.value
             own = [part[row:stop] for part in parts]
             if self._pending:
-                own, self._pending = (
-                    [np.concatenate(column) for column in zip(*self._pending, own, strict=True)],
-                    [],
-                )
+                own = [np.concatenate(column) for column in zip(*self._pending, own, strict=True)]
+                self._pending.clear()
             yield Tick(self.at(slot + stop - 1), number, sample, own[2], own[0], own[3]), own[1]
             row = stop
         if row < len(raw):
-            self._pending.append(tuple(part[row:] for part in parts))  # type: ignore[arg-type]
+            self._pending.append([part[row:] for part in parts])
 
 
 @jit()

@@ -60,7 +60,7 @@ class Watched:
     def join_twins(self, histories: Floats) -> None:
         """Count as one PMU the terminals whose frequencies are the same to the last digit, as one device's are."""
         first: dict[bytes, int] = {}
-        for c in np.flatnonzero(self.is_frequency):
+        for c in np.flatnonzero(self.is_frequency).tolist():
             if len(np.unique(histories[c])) > 2:
                 twin = first.setdefault(histories[c].tobytes(), c)
                 self.pmus[self.pmus == self.pmus[c]] = self.pmus[twin]

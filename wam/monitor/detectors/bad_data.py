@@ -54,7 +54,7 @@ class BadData:
         """By cause and PMU. PMUs that fail together share a spell."""
 
     def bad_channels(self, now: float) -> tuple[str, ...]:
-        return tuple(self._names[c] for c in np.flatnonzero(now - self._last_bad < self._good_after))
+        return tuple(self._names[c] for c in np.flatnonzero(now - self._last_bad < self._good_after).tolist())
 
     def step(self, tick: Tick) -> None:
         if tick.flags.any():

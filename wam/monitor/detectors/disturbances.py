@@ -139,17 +139,10 @@ class Disturbances:
         )
         if (swings > 0).any():
             c = int(np.nanargmax(swings))
-            unit, rocof = (
-                watched.channels[c].unit or "Hz" * bool(watched.hertz[c] == 1),
-                max(fall[c], rise[c], key=abs),
-            )
-            facts |= {
-                "size": float(change[c]),
-                "unit": unit,
-                "nadir": float(lowest[c]),
-                "rocof": float(rocof),
-            }
-            turn = f"nadir {lowest[c]:.5g}" if change[c] < 0 else f"peak {highest[c]:.5g}"
+            unit, rocof = watched.unit(c), float(max(fall[c], rise[c], key=abs))
+            facts |= {"size": float(change[c]), "unit": unit, "nadir": float(lowest[c]), "rocof": rocof}
+            word, extreme = ("nadir", lowest[c]) if change[c] < 0 else ("peak", highest[c])
+            turn = f"{word} {extreme:.{5 if watched.nominal[c] else 2}g}"
             text += f" Change {change[c]:+.2g} {unit}, {turn} {unit}, at up to {rocof:+.2g} {unit}/s."
         others = [c for c in event.channels if not watched.is_frequency[c] and event.before[c]]
         if others:

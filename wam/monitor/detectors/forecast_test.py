@@ -84,7 +84,7 @@ def _calibrate(ring: Floats, newest: int, count: int, finest: float, weights: Fl
         still = still + 1 if ring[at % _MEMORY] == ring[(at - 1) % _MEMORY] else 0
         for back in range(_STILL if still == _STILL else still > _STILL):
             values[(at - back) % _MEMORY] = math.nan
-    is_still = np.isfinite(values).sum() < min(np.isfinite(ring).sum(), FIRST_FIT - 10)
+    is_still = bool(np.isfinite(values).sum() < min(np.isfinite(ring).sum(), FIRST_FIT - 10))
     values, steps = ring if is_still else values, np.empty(count - 1)
     for row in range(count - 1):
         at = newest - count + row + 2

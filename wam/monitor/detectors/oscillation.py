@@ -176,7 +176,8 @@ class OscillationDetector:
         trend = "growing" if change > _TREND else "decaying" if change < 1 / _TREND else "steady"
         unit = self._watched.unit(channel)
         size, course = f"±{_two_digits(found.amplitude)} {unit}".strip(), f", {trend}" * (trend != "steady")
-        message = f"A sustained oscillation at {found.frequency_hz:.2f} Hz, strongest at {found.channel} ({size}{course})."
+        where = f"strongest at {found.channel} ({size}{course})"
+        message = f"A sustained oscillation at {found.frequency_hz:.2f} Hz, {where}."
         facts: dict[str, Any] = {
             "channels": (found.channel,),
             "frequency_hz": found.frequency_hz,

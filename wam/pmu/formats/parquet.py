@@ -49,6 +49,12 @@ def read_parquet(path: Path, hints: Hints) -> Frames | Recording:
         raise _damaged(path, "a sample lies outside the range that the file states for it")
     if saved is None and CHECKSUM_KEY in _raw_footer(path):  # One changed bit can hide all of the metadata.
         raise _damaged(path)
+    if saved and "event_file" in saved.origin:  # The monitor saved it unrepaired.
+        origin = {key: value for key, value in saved.origin.items() if key != "event_file"}
+        values = saved.values.copy()
+        return Frames(
+            saved.time, values, saved.channels, saved.source, origin, saved.rate_hz, flags=saved.flags
+        )
     return saved or table_frames(frame_table(table.to_pandas(), str(path)), hints)
 
 
