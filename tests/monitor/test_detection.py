@@ -97,7 +97,7 @@ def test_detection_starts_within_ten_seconds():
 def test_plain_limits_hold_from_the_first_frames_and_can_be_set(cause):
     time, hertz, volts = ambient(2, 3)
     hertz -= {"frequency": 0.3, "rocof": 0.16 * (time[:, None] - 1).clip(0, 1)}.get(cause, 0)
-    volts[RATE : RATE + 3, 0] *= 0.8 if cause == "voltage" else 1
+    volts[RATE : RATE + 4, 0] *= 0.8 if cause == "voltage" else 1
     (alarm,) = alarms_of(hertz, volts)
     assert (alarm.kind, alarm.cause, alarm.time < 1.8) == ("disturbance", cause, True)
     assert not alarms_of(hertz, volts, **{f"{cause}_limit": math.inf})

@@ -141,7 +141,9 @@ def _printable(text: str) -> str:
 def _summarise(result: wam.MonitorResult) -> None:
     last = result.last
     kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(result.counts.items()))
-    say(f"Watched {last.time:.1f} s of {last.source}. Alarms: {kinds or 'none'}. {last.calibration}".strip())
+    say(
+        f"Watched {last.source} up to {last.time:.1f} s. Alarms: {kinds or 'none'}. {last.calibration}".strip()
+    )
     counters = {name.replace("_", " "): n for name, n in last.health.items() if n or name == "frames"}
     say(", ".join(f"{n:,} {name}" for name, n in counters.items()))
     if last.modes:

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
 from io import FileIO
 from pathlib import Path
 
@@ -54,6 +55,13 @@ class AlarmLog:
                 "of": alarm.kind,
                 "raised": raised,
             }
+            with suppress(
+                KeyError, OverflowError
+            ):  # The source has no dates, or a clock beyond any calendar.
+                then = datetime.fromisoformat(line["timestamp"]) + timedelta(
+                    seconds=round(line["time"] - raised, 3)
+                )
+                line["timestamp"] = then.isoformat(timespec="milliseconds")
         self._dropped += len(self._lines) == self._lines.maxlen
         self._lines.append(json.dumps(line, allow_nan=False).encode() + b"\n")
         self.flush()

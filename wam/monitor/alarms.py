@@ -90,6 +90,11 @@ class Alarm:
         return {key: value for key, value in line.items() if value is not None}
 
 
+def two_digits(size: float) -> float:
+    """Round a size for a message."""
+    return float(f"{size:.2g}")
+
+
 class AlarmBook:
     """Numbers the alarms, keeps each one's latest state, and announces the changes that matter."""
 

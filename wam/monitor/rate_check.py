@@ -9,6 +9,7 @@ _STEPS = 20
 _ALIKE, _OTHER = 0.35, 0.03
 """Steps that agree within the first part are regular, even with coarse timestamps. Their mean is then good to
 half the second."""
+_WHOLE = 0.15
 
 
 class RateCheck:
@@ -33,5 +34,8 @@ def _first(kept: Floats, times: Floats, rate: float) -> int:
         kept[-1] = times[row]
         step = (kept[-1] - kept[0]) / _STEPS
         if step > 0 and abs(step * rate - 1) > _OTHER and (np.abs(np.diff(kept) / step - 1) < _ALIKE).all():
-            return row
+            # Steps of one period and of two are the stated rate with frames lost.
+            periods = np.diff(kept) * rate
+            if abs(periods.min() - 1) > _WHOLE or abs(periods.max() - 2) > _WHOLE:
+                return row
     return -1

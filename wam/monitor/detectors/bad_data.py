@@ -15,6 +15,8 @@ from wam.recording import Quality
 OVER_AFTER_SECONDS = 60.0
 """A fault that comes back within a minute is the same one to an operator."""
 _GOOD_SECONDS, _GOOD_FRAMES = 2.0, 5
+_FAULT_SECONDS = 0.5
+"""Protection clears a fault within this time, so a shorter loss of voltage is no fault of the data."""
 _MOST_NAMED = 50
 _FLAGS = {
     "clock": Quality.BAD_CLOCK,
@@ -29,6 +31,7 @@ _WORDS = {
     "dropout": "A dropout at",
     "frozen": "The value is frozen at",
     "no voltage": "There is no voltage to measure a frequency on at",
+    "calibration": "Too many values are missing to calibrate, so only the plain limits watch",
     "spike": "A spike at",
     "jump": "A jump that no other PMU shows at",
 }
@@ -50,6 +53,8 @@ class BadData:
         self._names, self._pmus, self._rate, self._book = names, pmus, rate_hz, book
         self._good_after = max(_GOOD_SECONDS, _GOOD_FRAMES / rate_hz)
         self._last_bad = np.full(len(names), -np.inf)
+        self._dead = (0.0, -2)
+        """When a voltage was lost, and the last sample without it."""
         self._spells: dict[tuple[str, int], _Spell] = {}
         """By cause and PMU. PMUs that fail together share a spell."""
 
@@ -59,6 +64,11 @@ class BadData:
     def step(self, tick: Tick) -> None:
         if tick.flags.any():
             flags = tick.flags.copy()
+            if (flags & Quality.NO_VOLTAGE.value).any():
+                began = self._dead[0] if tick.number == self._dead[1] + 1 else tick.now
+                self._dead = began, tick.number
+                if tick.now < began + _FAULT_SECONDS:
+                    flags &= ~np.uint8(Quality.NO_VOLTAGE.value)
             for cause, mask in _FLAGS.items():
                 if (marked := (flags & mask.value) > 0).any():
                     times = tick.times[marked.any(axis=1)]

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wam.core.arrays import Bools, Floats
-from wam.monitor.detectors import Tick, forecast_test
+from wam.monitor.detectors import BRIDGED, Tick, forecast_test
 from wam.monitor.detectors.bad_data import BadData
 from wam.monitor.detectors.disturbances import Disturbances, Evidence
 from wam.monitor.detectors.forecast_test import DRIFTING, HELD, LINGERING, MOVED
@@ -21,11 +21,17 @@ _FINEST = 1 / 50
 """No channel's noise is taken to be under this part of its floor. For a frequency that is 0.1 mHz."""
 _SHIFTED = 10
 """A step of this many floors (50 mHz) that no other PMU shows would slip a pole in 20 s, so it is the sensor's."""
+_LEAP_SECONDS = 0.1
+"""Rotors cannot make half of such a step in this time. At a slow rate, a leap must be that much larger."""
+_SHARP, _PACE_SAMPLES = 3, 20
+"""A swing's largest step is π/2 times its mean one, so a leap must be well over that."""
 _WAIT_SECONDS = 2.0
 """Swings cross an interconnection in this time. Only after it can a lone departure be called bad data."""
 _TOGETHER = 4
 """Departures within this many samples are simultaneous. It is also how long one takes to show its course."""
 _TWINS_EVERY = 6000
+_CALIBRATED_BY = 900
+"""The samples in a whole window of calibration."""
 _TICKS_KEPT = 2 * _TOGETHER
 
 
@@ -41,11 +47,16 @@ class _Suspect:
 
 
 class DepartureDetector:
-    def __init__(self, watched: Watched, disturbances: Disturbances, bad_data: BadData) -> None:
+    def __init__(
+        self, watched: Watched, rate_hz: float, disturbances: Disturbances, bad_data: BadData
+    ) -> None:
         self._watched, self._disturbances, self._bad_data = watched, disturbances, bad_data
+        self._leap = _SHIFTED / 2 * max(1, 1 / (_LEAP_SECONDS * rate_hz))
         self._state = forecast_test.State.of(len(watched.names))
         self._floors = np.full(len(watched.names), np.inf)
         self._last = np.full(len(watched.names), np.nan)
+        self._pace = np.zeros(len(watched.names))
+        """Each channel's mean step of late."""
         self._onset, self._stirred = np.full((2, len(watched.names)), -np.inf)
         """The first and the latest sample of each channel's last departure, of any size."""
         self._at_buses = watched.is_frequency & ~watched.is_speed
@@ -71,12 +82,22 @@ class DepartureDetector:
 
     def step(self, tick: Tick) -> None:
         watched, state, number = self._watched, self._state, tick.number + self._shift
-        if number > self._next:
+        tick = tick.mended()
+        if number > self._next + BRIDGED:
             forecast_test.skip(state, self._next, number)
+            self._count, self._next = self._count + number - self._next, number
+        for lost in range(self._next, number):
+            count = self._count + lost + 1 - self._next
+            forecast_test.test(state, lost, count, tick.values * np.nan, self._floors, self._finest)
+        if state.missing.max() >= forecast_test.ABRUPT and not self._disturbances.muted:
+            self._across_gap(tick)
         self._count, self._next = self._count + number + 1 - self._next, number + 1
         self._frames.append(tick.frames)
         if self._count % 10 == 1:
             self._set_floors(tick.values)
+        if self._count > _CALIBRATED_BY and self._count % 10 == 1:
+            if (blind := watched.measured & np.isnan(state.sigmas[:, 0]) & np.isfinite(tick.values)).any():
+                self._bad_data.report(tick.now, tick.now, "calibration", watched.columns[blind].tolist())
         if self._count % _TWINS_EVERY == forecast_test.FIRST_FIT:
             watched.join_twins(state.values)
         gravest = forecast_test.test(state, number, self._count, tick.values, self._floors, self._finest)
@@ -84,7 +105,12 @@ class DepartureDetector:
         if gravest and not self._disturbances.muted:
             self._weigh(tick)
         # A leap needs no forecast to be seen, so it is followed also at the start and after a gap.
-        leapt = self._at_buses & (np.abs(tick.values - self._last) > _SHIFTED * self._floors / 2)
+        steps = np.abs(tick.values - self._last)
+        least = np.maximum(self._leap * self._floors, _SHARP * self._pace)
+        leapt = self._at_buses & (steps > least)
+        np.add(
+            self._pace, (np.minimum(steps, least) - self._pace) / _PACE_SAMPLES, self._pace, where=steps >= 0
+        )
         if leapt.any() and not self._disturbances.muted:
             self._suspect(tick, leapt, self._last)
         np.copyto(self._last, tick.values, where=np.isfinite(tick.values))
@@ -102,6 +128,20 @@ class DepartureDetector:
         # A dead line or a sequence voltage is all noise, and an input is no measurement.
         idle = ~watched.measured | (watched.is_voltage & (self._state.sigmas[:, 0] > floors / 3))
         self._floors = np.where(idle, np.inf, np.where(np.isfinite(floors), floors, self._floors))
+
+    def _across_gap(self, tick: Tick) -> None:
+        """Report a change of level during an outage that no forecast spans. Errors grow at most in proportion."""
+        state, pmus = self._state, self._watched.pmus
+        usual = state.sigmas[:, -1] * np.maximum(state.missing / forecast_test.HORIZON, 1)
+        excess = np.abs(tick.values - self._last) / np.maximum(forecast_test.THRESHOLD * usual, self._floors)
+        back = (state.missing >= forecast_test.ABRUPT) & np.isfinite(excess) & ~self._watched.offset
+        moved = np.flatnonzero(back & (excess > 1))
+        # Had one PMU alone been away, the others would have seen the event.
+        if len(moved) and 2 * len(set(pmus[moved])) > len(set(pmus[np.isfinite(self._floors)])):
+            order = moved[np.argsort(-excess[moved])].tolist()
+            self._disturbances.report(
+                tick, Evidence("prediction", order, len(set(pmus[moved])) > 1, 1, before=self._last)
+            )
 
     def _weigh(self, tick: Tick) -> None:
         watched, (kinds, is_off, ages), scores = self._watched, self._state.found.T, self._state.scores
@@ -127,7 +167,9 @@ class DepartureDetector:
             stepped[stepped] = self._frames_off(stepped, self._floors[stepped]) > 1
         held, shaken, everyone = pmus(kinds >= HELD), pmus(stirred), pmus(usable)
         # Faults of the data also coincide by chance, in a pair out of many PMUs but not in three or in half.
-        is_widespread = len(held) > 2 or (2 * len(shaken) >= len(everyone) and len(shaken) > 1)
+        # A shift of phase can step the frequencies of just half. Rotors that are truly stepped go on to drift.
+        enough = len(everyone) + bool(watched.is_speed[stirred].all())
+        is_widespread = len(held) > 2 or (2 * len(shaken) >= enough and len(shaken) > 1)
         seen = (kinds == DRIFTING) | stepped | ((kinds >= LINGERING) & frequency & twofold)
         # A channel that never moved before may only have thawed.
         seen &= ~self._state.still

@@ -15,6 +15,7 @@ import numpy as np
 
 from wam.core.arrays import Bools, Floats, Ints
 from wam.core.jit import jit
+from wam.monitor.detectors import BRIDGED
 
 CALM, MOVED, LINGERING, HELD, DRIFTING = range(5)
 """A departure has MOVED if its latest sample is off, is HELD if three of five are, and is DRIFTING if it also is
@@ -27,6 +28,8 @@ FIRST_FIT = 80
 _LAGS, _MEMORY, _RECENT = 6, 900, 20
 _RING, _SCOPE = 64, "monitor/detectors/forecast_test"
 _OUTLIER, _STILL = 4.0, 10
+_GUESSED = 3.0
+"""A forecast that reads a guessed sample may err this many times more, as the guess enters by several weights."""
 _SIGMA_OF_MEDIAN = 1.4826
 
 
@@ -42,6 +45,10 @@ class State(NamedTuple):
     """The same ring for the errors that fell on each sample, in standard deviations."""
     clean: Ints
     """How many samples ago each channel had its last outlier. Forecasts that start from one are not tested."""
+    missing: Ints
+    """How many of each channel's latest samples are missing."""
+    doubts: Floats
+    """By channel, a ring of how much larger than usual the errors of each recent forecast may be."""
     still: Bools
     """The channels that had to be calibrated on values that never changed."""
     scores: Floats
@@ -56,7 +63,19 @@ class State(NamedTuple):
         values, weights, sigmas, paths, errors = arrays
         clean, still = np.zeros(channels, np.int64), np.zeros(channels, np.bool_)
         scores, found = np.zeros((channels, 3)), np.zeros((channels, 3), np.int64)
-        return cls(values, weights, sigmas, paths, errors, clean, still, scores, found)
+        return cls(
+            values,
+            weights,
+            sigmas,
+            paths,
+            errors,
+            clean,
+            clean.copy(),
+            np.ones((channels, _RING)),
+            still,
+            scores,
+            found,
+        )
 
 
 @jit(_SCOPE, inline="always")
@@ -162,6 +181,16 @@ def test(state: State, number: int, count: int, sample: Floats, floors: Floats, 
         values, sigmas, paths, errors = state.values[c], state.sigmas[c], state.paths[c], state.errors[c]
         scores, found = state.scores[c], state.found[c]
         values[number % _MEMORY] = sample[c]
+        state.missing[c] = state.missing[c] + 1 if math.isnan(sample[c]) else 0
+        if 0 < state.missing[c] <= BRIDGED:  # Its forecast stands in, or before calibration the last value.
+            before = paths[(number - 1) % _RING]
+            values[number % _MEMORY] = (
+                values[(number - 1) % _MEMORY] if math.isnan(sigmas[0]) else before[0] + 0 * before[-1]
+            )
+        doubts = state.doubts[c]
+        doubts[(number + _LAGS + 1) % _RING] = 1.0
+        for later in range(_LAGS + 1 if state.missing[c] else 0):
+            doubts[(number + later) % _RING] = _GUESSED
         scores[:], found[:] = 0.0, 0
         for k in range(HORIZON):
             origin = number - k - 1
@@ -175,7 +204,7 @@ def test(state: State, number: int, count: int, sample: Floats, floors: Floats, 
             if not error > THRESHOLD * sigmas[k] / (1 + is_recent):
                 scores[0] = max(scores[0], error / max(THRESHOLD * sigmas[k], floors[c]))
                 continue
-            scale = THRESHOLD * _agitation(errors, origin, k)
+            scale = THRESHOLD * _agitation(errors, origin, k) * doubts[origin % _RING]
             is_off = error > scale * sigmas[k]
             held, drift = _course(values, origin, k, path)
             # The median lags by two samples, and so does the usual error that it is compared with.
@@ -212,6 +241,8 @@ def test(state: State, number: int, count: int, sample: Floats, floors: Floats, 
 
 def skip(state: State, first: int, stop: int) -> None:
     """Mark the samples from `first` up to `stop` as missing."""
+    state.missing[:] += stop - first
+    state.doubts[:] = 1.0
     for ring in (state.values, state.paths, state.errors):
         ring[:, np.arange(max(first, stop - ring.shape[1]), stop) % ring.shape[1]] = np.nan
 

@@ -8,13 +8,16 @@ import numpy as np
 from wam.core.arrays import Bools, Floats, Ints
 from wam.core.errors import SettingError
 from wam.core.jit import jit
-from wam.monitor.detectors import Tick
+from wam.monitor.detectors import BRIDGED, Tick
 from wam.monitor.detectors.disturbances import Disturbances, Evidence
 from wam.monitor.watched import Watched
 
 _SPAN_SECONDS = 0.6
 """A frequency must be beyond a limit throughout this time, which no spike or shift of phase lasts."""
-_VOLTAGE_SECONDS = 60.0
+_VOLTAGE_SECONDS, _NOISE_SECONDS = 3600.0, 60.0
+"""A voltage's level is its mean over the first time, which is long beside the slowest collapse."""
+_NEW_LEVEL_SECONDS = 600.0
+"""A voltage that stays off for this long has a new level, as a line that is out of service does."""
 _GLITCH_SECONDS = 0.11
 """A voltage that is off for no longer, at one PMU alone, may be a few bad frames. Its frequency must move too."""
 _RESET = 0.8
@@ -29,7 +32,7 @@ class Limits:
     rocof_limit: float = 0.125
     """In hertz a second: long the setting of Britain's loss-of-mains relays."""
     voltage_limit: float = 0.1
-    """As a part of the last minute's level: a sag or a swell, by IEEE 1159."""
+    """As a part of the last hour's level: a sag or a swell, by IEEE 1159."""
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
@@ -52,18 +55,18 @@ class LimitDetector:
         # Probing swings the rotors on purpose.
         self._frequencies = watched.is_frequency & ~(watched.is_speed & bool(watched.inputs))
         self._voltages = np.flatnonzero(watched.is_voltage)
-        self._levels = np.full((4, len(self._voltages)), np.nan)
+        self._levels = np.full((5, len(self._voltages)), np.nan)
         self._beyond = np.zeros((3, len(watched.names)), np.bool_)
 
     def step(self, tick: Tick) -> None:
-        watched, beyond = self._watched, self._beyond
-        if tick.number != self._next:
+        watched, beyond, values = self._watched, self._beyond, tick.mended().values
+        if tick.number > self._next + BRIDGED:
             self._recent[:] = np.nan
         self._next = tick.number + 1
         if self._disturbances.stands:  # It is not over until the frequency is well back.
             beyond[0] = self._frequencies
         passed = _frequencies_beyond(
-            tick.values, watched.nominal, watched.hertz, self._frequencies, self._recent, self._stride, self._rate,
+            values, watched.nominal, watched.hertz, self._frequencies, self._recent, self._stride, self._rate,
             self._limits, beyond,
         )  # fmt: skip
         passed |= _voltages_beyond(
@@ -77,10 +80,16 @@ class LimitDetector:
         marks[:2, np.isin(pmus, list(dead))] = False
         if len(set(pmus[marks[2]])) == 1:
             marks[2, self._voltages] &= self._levels[3] > _GLITCH_SECONDS * self._frame_hz
+        usual = np.where(watched.is_frequency, watched.nominal, np.nan)
+        usual[self._voltages] = self._levels[0]
         for cause, channels in zip(_CAUSES, marks, strict=True):
             if channels.any():
                 named, confirmed = np.flatnonzero(channels).tolist(), len(set(pmus[channels])) > 1
-                self._disturbances.report(tick, Evidence(cause, named, confirmed, len(self._recent)))
+                # A slow slide has no onset, so its size counts from where the limit does.
+                before = np.where(channels & (cause != "rocof"), usual, np.nan)
+                self._disturbances.report(
+                    tick, Evidence(cause, named, confirmed, len(self._recent), before=before)
+                )
 
 
 @jit("monitor/detectors/limits")
@@ -91,6 +100,9 @@ def _frequencies_beyond(
     """Mark the frequencies that are off nominal, or that rise or fall too fast, in every part of the span."""
     parts = (len(recent) - 1) // stride
     for c in np.flatnonzero(chosen):
+        if math.isnan(values[c]):
+            beyond[:2, c] = False
+            continue
         for row in range(len(recent) - 1):
             recent[row, c] = recent[row + 1, c]
         recent[-1, c] = (values[c] - nominal[c]) * hertz[c]
@@ -112,15 +124,16 @@ def _voltages_beyond(
 ) -> bool:
     """Mark the voltages that are off their level in two frames running, as the shortest fault leaves them.
 
-    `levels` holds each one's level, its usual distance from that, the frames seen and the frames off.
+    `levels` holds each one's level, its usual step, the frames seen, the frames off, and the last value.
     """
     for at, c in enumerate(columns):
         beyond[c] = False
         for value in frames[:, c]:
             if not math.isfinite(value):
                 continue
-            if not levels[2, at] > 0:
-                levels[0, at], levels[1:, at] = value, 0.0
+            if not levels[2, at] > 0 or levels[3, at] > _NEW_LEVEL_SECONDS * rate:
+                levels[:, at] = 0.0
+                levels[0, at] = levels[4, at] = value
             level, seen = levels[0, at], levels[2, at] + 1
             distance = min(abs(value - level) / (abs(level) + 1e-300), 1.0)
             off = distance > limit * (_RESET if levels[3, at] > 1 else 1)
@@ -131,5 +144,7 @@ def _voltages_beyond(
             )
             weight = 1 / min(seen, _VOLTAGE_SECONDS * rate)
             levels[0, at] += (value - level) * (1 / (_VOLTAGE_SECONDS * rate) if off and seen > 3 else weight)
-            levels[1, at] += (distance - levels[1, at]) * weight * (levels[3, at] < 2 or seen <= 3)
+            step, levels[4, at] = min(abs(value - levels[4, at]) / (abs(level) + 1e-300), 1.0), value
+            if levels[3, at] < 2 or seen <= 3:
+                levels[1, at] += (step - levels[1, at]) / min(seen, _NOISE_SECONDS * rate)
     return bool(beyond.any())

@@ -2,7 +2,6 @@
 
 from collections import deque
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,11 +9,12 @@ import numpy as np
 from wam.core.arrays import Floats
 from wam.core.errors import WamError
 from wam.core.mode import SAME_FREQUENCY
-from wam.modes import EstimatedMode, Oscillation, SustainedDetector, measure_modes
+from wam.modes import EstimatedMode, Oscillation, measure_modes
 from wam.modes.sustained import WINDOW_SECONDS
 from wam.monitor.alarms import Alarm, AlarmBook
 from wam.monitor.detectors import Tick
 from wam.monitor.detectors.disturbances import Disturbances
+from wam.monitor.detectors.swings import Swings
 from wam.monitor.snapshot import MOST_MODE_READINGS, ModeReading
 from wam.monitor.watched import Watched
 from wam.recording import Channel, Recording
@@ -26,21 +26,13 @@ _DUE_AFTER_SECONDS = 2
 _AFTER_EVENT_SECONDS = 10
 _LOW_IN_A_ROW, _GOOD_IN_A_ROW = 2, 5
 """Successive estimates share most of their data. Five of them span the window once."""
-_TREND, _TREND_SECONDS = 1.1, 20
 _SWELL = 4.0
 """Load noise swells a mode to this many times its RMS amplitude with a chance of e⁻¹⁶. Less is the alarm on its
 damping over again."""
 _LEAST_HZ = 5e-4
 """A smaller line is under a PMU's resolution of 1 mHz from peak to peak."""
-
-
-@dataclass
-class _Swing:
-    id: int
-    start: float
-    told: Alarm
-    largest: Oscillation
-    amplitudes: deque[float] = field(default_factory=lambda: deque(maxlen=_TREND_SECONDS + 1))
+_LEAST_SHARE = 1.5e-3
+"""A smaller line in a voltage is under the 0.3% from peak to peak at which flicker can be seen (IEC 61000-4-15)."""
 
 
 class OscillationDetector:
@@ -53,11 +45,13 @@ class OscillationDetector:
         self._channels = tuple(Channel(c.name, c.unit, "output", c.kind) for c in channels)
         self._rate, self._limit, self._worker = rate_hz, damping_limit, worker
         self._second = max(1, round(rate_hz))
-        self._detector = SustainedDetector([c.name for c in channels], rate_hz)
+        numbers = np.arange(len(watched.names))
+        self._outputs = Swings(watched, numbers[watched.outputs], rate_hz, book)
+        further = numbers[watched.is_voltage & (numbers >= watched.outputs.stop)]
+        self._voltages = Swings(watched, further, rate_hz, book, relative=True)
         self._ring = np.full((_WINDOW_SECONDS * self._second, len(channels)), np.nan)
-        self._count = self._fed = self._usable_from = 0
+        self._count = self._usable_from = 0
         self._running: tuple[int, float, Future[tuple[EstimatedMode, ...]]] | None = None
-        self._swing: _Swing | None = None
         self._low: list[tuple[float, int]] = []
         """The frequency of each poorly damped mode, and how many estimates in a row have found it so."""
         self._poorly_damped: dict[int, int] = {}
@@ -68,7 +62,10 @@ class OscillationDetector:
         self.history: deque[ModeReading] = deque(maxlen=MOST_MODE_READINGS)
 
     def step(self, tick: Tick) -> None:
+        tick = tick.mended()
         now, size = tick.now, len(self._ring)
+        self._outputs.add(tick)
+        self._voltages.add(tick)
         if tick.number > self._count:
             self._ring[np.arange(max(self._count, tick.number - size), tick.number) % size] = np.nan
         self._ring[tick.number % size], self._count = tick.values[self._watched.outputs], tick.number + 1
@@ -87,8 +84,10 @@ class OscillationDetector:
             self._running = due, now, self._worker.submit(_estimate, window)
 
     def finish(self, now: float) -> None:
-        for number in (*self._poorly_damped, *([self._swing.id] if self._swing else [])):
+        for number in self._poorly_damped:
             self._book.clear(number, now)
+        self._outputs.finish(now)
+        self._voltages.finish(now)
 
     def collect(self, now: float) -> None:
         """Wait for the running mode estimate, if there is one, and keep the alarms on damping up to date."""
@@ -144,64 +143,28 @@ class OscillationDetector:
         return float(amplitude * self._watched.hertz[channel])
 
     def _sustained(self, now: float) -> None:
-        self._detector.feed(self._latest(min(self._count - self._fed, len(self._ring))))
-        self._fed, found, swing = self._count, self._detector.present, self._swing
-        del self._detector.oscillations[:-1]
-        if swing and not (found and found.start == swing.start):
-            largest = f"±{_two_digits(swing.largest.amplitude)} {swing.told.unit}".strip()
-            message = (
-                f"The oscillation at {swing.largest.frequency_hz:.2f} Hz has ended. It reached {largest}."
-            )
-            self._book.clear(
-                swing.id,
-                now,
-                message=message,
-                size=swing.largest.amplitude,
-                frequency_hz=swing.largest.frequency_hz,
-                channels=(swing.largest.channel,),
-                trend=None,
-            )
-            self._swing = swing = None
-        if found is None:
-            return
-        channel = self._watched.names.index(found.channel)
-        hertz = found.amplitude * self._watched.hertz[channel]
+        """Follow a line in the outputs, and another that only the voltages show, as a plant's controls can make."""
+        main, voltages = self._outputs, self._voltages
+        if (found := main.look(now)) and (
+            main.stands or (self._is_large(found) and not voltages.follows(found))
+        ):
+            main.report(now, found)
+        if found := voltages.look(now):
+            # An electromechanical mode is the outputs' to judge, since they show its usual size.
+            is_known = main.follows(found) or any(_same(found.frequency_hz, hz) for hz in self._usual)
+            if voltages.stands or (found.amplitude > _LEAST_SHARE and not is_known):
+                voltages.report(now, found)
+        if main.stands:
+            self._usable_from = self._count  # A forced oscillation would pass for an undamped mode.
+
+    def _is_large(self, found: Oscillation) -> bool:
+        hertz = found.amplitude * self._watched.hertz[self._watched.names.index(found.channel)]
         near = 2 / WINDOW_SECONDS if self._poorly_damped else 0  # The width of a line in the window
         usual = (size for hz, size in self._usual.items() if abs(hz - found.frequency_hz) < near)
-        if swing is None and hertz < max(_LEAST_HZ, _SWELL * max(usual, default=0)):
-            return
-        self._usable_from = self._count  # A forced oscillation would pass for an undamped mode.
-        earlier = swing.amplitudes[0] if swing and len(swing.amplitudes) > _TREND_SECONDS else found.amplitude
-        change = found.amplitude / earlier
-        trend = "growing" if change > _TREND else "decaying" if change < 1 / _TREND else "steady"
-        unit = self._watched.unit(channel)
-        size, course = f"±{_two_digits(found.amplitude)} {unit}".strip(), f", {trend}" * (trend != "steady")
-        where = f"strongest at {found.channel} ({size}{course})"
-        message = f"A sustained oscillation at {found.frequency_hz:.2f} Hz, {where}."
-        facts: dict[str, Any] = {
-            "channels": (found.channel,),
-            "frequency_hz": found.frequency_hz,
-            "unit": unit,
-        }
-        facts |= {"message": message, "size": found.amplitude, "trend": trend}
-        if swing is None:
-            number = self._book.raise_(Alarm(now, "oscillation", "sustained", **facts))
-            self._swing = swing = _Swing(number, found.start, self._book[number], found)
-        else:
-            told = swing.told
-            doubled = not 0.5 < found.amplitude / (told.size or 1) < 2
-            tell = doubled or (trend != told.trend and now >= (told.changed or told.time) + _EVERY_SECONDS)
-            self._book.update(swing.id, now, tell, **facts)
-            swing.told = self._book[swing.id] if tell else told
-        swing.largest = max(swing.largest, found, key=lambda seen: seen.amplitude)
-        swing.amplitudes.append(found.amplitude)
+        return not hertz < max(_LEAST_HZ, _SWELL * max(usual, default=0))
 
     def _latest(self, rows: int) -> Floats:
         return self._ring.take(np.arange(self._count - rows, self._count), axis=0, mode="wrap")
-
-
-def _two_digits(size: float) -> str:
-    return f"{float(f'{size:.2g}'):g}"
 
 
 def _same(hz: float, other: float) -> bool:
