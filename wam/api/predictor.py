@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import fields, replace
-from typing import SupportsFloat, TypeAlias
+from functools import partial
+from typing import Any, SupportsFloat, TypeAlias
 
 from wam import identify
-from wam.core.errors import SettingError, check_type, listing
+from wam.core.errors import Advice, SettingError, check_type, listing
 from wam.core.files import PathLike
 from wam.core.late_imports import Figure, pd
 from wam.core.progress import Progress, silent
 from wam.identify import Evaluation, Predictor, SwarmSettings, load_model
 from wam.identify.predictor import BAND_ENDINGS
+from wam.identify.training import check_settings
 from wam.pmu import read_recording
 from wam.recording import Recording
 
@@ -21,15 +23,30 @@ __all__ = ["evaluate", "load_model", "plot_model", "predict", "train"]
 
 Source: TypeAlias = "PathLike | pd.DataFrame | Recording"
 Names: TypeAlias = Sequence[str] | None
+Span: TypeAlias = Sequence[float] | float | None
 
 PLOTS = ("predictions", "stages", "horizons", "spectra")
 
 _SAMPLES_DRAWN = 300
+_LOADING = ("dyr", "areas", "load_model", "net_user_models")
+_RANGES = ("transfer", "outages", "amplitude", "signals", "ambient", "noise", "points")
 
 
 def train(
-    recordings: Source | Sequence[Source],
+    recordings: Source | Sequence[Source] | None = None,
     *,
+    case: PathLike | None = None,
+    dyr: PathLike | None = None,
+    areas: tuple[int | str, int | str] | None = None,
+    load_model: str | None = None,
+    net_user_models: bool = False,
+    transfer: Span = None,
+    outages: Names = None,
+    amplitude: Span = None,
+    signals: Names = None,
+    ambient: Span = None,
+    noise: Span = None,
+    points: int | None = None,
     inputs: Names = None,
     outputs: Names = None,
     rate: float | None = None,
@@ -51,6 +68,9 @@ def train(
 ) -> Predictor:
     """Train a model that predicts a system's outputs from its inputs and past outputs.
 
+    Give either recordings or a case. From a case, wam simulates its own training set over the whole operating
+    range, and the settings from `dyr` to `points` apply. Each range is a lowest and a highest value, or one value.
+
     The default method tunes itself. The settings from `iterations` to `warmup` belong to the particle swarms,
     and the default method refuses them.
 
@@ -59,10 +79,29 @@ def train(
     recordings
         A file's path, a DataFrame or a recording, or a list of them. For any other reading option (`start`,
         `end`, `resample`, `time_column` and so on), pass the result of `wam.read_recording(...)`.
+    case
+        `"kundur"` or the path of a case file. The model predicts every machine's speed from the probing.
+    dyr, areas, load_model, net_user_models
+        As in `load_case`.
+    transfer
+        The range of transfers in MW. By default, 0.25 to 1.5 times the case's own, if it has a pair of areas.
+    outages
+        The lines to take out one at a time, as in `["7-8:1"]`, or `[]` for none. By default, all whose loss
+        leaves the network whole.
+    amplitude
+        The range of the probing's peak in pu. By default 0.005 to 0.06, halved until the case survives it.
+    signals
+        The kinds of probing. By default `"prbs"`, `"multisine"` and `"chirp"`.
+    ambient
+        The range of load noise, as a share of each load. By default 0 to 0.012, halved in the same way.
+    noise
+        The range of measurement noise, as a share of each channel's deviation. By default 0 to 0.06.
+    points
+        How many operating points to simulate, with 12 records at each. By default 40, or fewer in a large grid.
     inputs, outputs
         Channels by name, pattern or kind, as in `read_recording`.
     rate
-        Samples a second, for a file with no time column.
+        Samples a second, for a file with no time column, or for a case, where it is 10 by default.
     method
         `"refined"` is a linear model plus recurrent networks. `"pso-qi"` and `"pso"` are the simultaneous
         recurrent network of Luitel and Venayagamoorthy, trained by a particle swarm with or without quantum
@@ -100,7 +139,7 @@ def train(
     Returns
     -------
     Predictor
-        The trained model. Its `save` writes it to a file.
+        The trained model. Its `save` writes it to a file. One from a case has an `operating_range`.
 
     Examples
     --------
@@ -114,10 +153,36 @@ def train(
     arguments = locals()  # Each field of `SwarmSettings` is an argument. None stands for its default.
     settings = {f.name: arguments[f.name] for f in fields(SwarmSettings) if arguments[f.name] is not None}
     settings |= {"method": method, "seed": seed}
+    if case is not None:
+        return _train_on_case(arguments, settings)
+    if recordings is None:
+        raise SettingError("case", "give this, or a recording to train on.")
+    if idle := [
+        name for name in _LOADING + _RANGES if arguments[name] is not None and arguments[name] is not False
+    ]:
+        raise SettingError(idle[0], Advice("applies to training on a case. Give {case}, or leave it out."))
     if isinstance(recordings, str) or not isinstance(recordings, Sequence):
         recordings = [recordings]
     read = [read_recording(source, rate=rate, inputs=inputs, outputs=outputs) for source in recordings]
     return identify.train(read, threads=threads, progress=progress, **settings)
+
+
+def _train_on_case(arguments: dict[str, Any], settings: dict[str, Any]) -> Predictor:
+    from wam.api.training_set import AskedRange, simulate_training_set
+    from wam.grid import load_case
+    from wam.identify.range_training import train_over_range
+
+    if arguments["recordings"] is not None:
+        raise SettingError("case", "give this or recordings, not both.")
+    if idle := [name for name in ("inputs", "outputs") if arguments[name] is not None]:
+        raise SettingError(idle[0], "a model of a case has all its probing and speeds. Leave it out.")
+    seed, progress = check_settings(**settings).seed, arguments["progress"]
+    if arguments["method"] != "refined":
+        raise SettingError("method", "only the refined method trains on a case. Give a swarm a recording.")
+    load = partial(load_case, arguments["case"], **{name: arguments[name] for name in _LOADING})
+    asked = AskedRange(**{name: arguments[name] for name in _RANGES})
+    made = simulate_training_set(load, asked, arguments["rate"], seed, progress)
+    return train_over_range(made.points, made.operating_range, made.case_hash, seed, progress)
 
 
 def predict(
@@ -160,6 +225,7 @@ def predict(
     -------
     Recording
         The row at time t is the prediction for t. The warm-up rows, at the start and after each gap, are NaN.
+        If the record is unlike the training data, `origin["outside_training"]` says how.
 
     Examples
     --------

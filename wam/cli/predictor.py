@@ -9,7 +9,7 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import AsJson, Inputs, Outputs, Seed, forward, output_option
+from wam.cli.options import AsJson, Inputs, Outputs, Seed, forward, output_option, split_areas, split_names
 from wam.cli.reading import FORMATS, Reading, RecordingFile, reads_recordings
 from wam.core.errors import SettingError
 from wam.core.files import check_output
@@ -26,12 +26,45 @@ def _for_swarms(text: str, *names: str, metavar: str | None = None) -> Any:
     return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="For pso-qi and pso only")
 
 
+def _for_cases(metavar: str | None, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Training on a case")
+
+
 @commands.command()
 @reads_recordings
 def train(
     reading: Reading,
-    recordings: Annotated[list[Path], typer.Argument(metavar="RECORDING...", help=FORMATS)],
     output: Annotated[Path, output_option("MODEL", "The model to write (.npz).")],
+    recordings: Annotated[list[Path] | None, typer.Argument(metavar="[RECORDING]...", help=FORMATS)] = None,
+    case: Annotated[
+        str | None, _for_cases("CASE", "Simulate the training set: kundur, or a case file.", "--case")
+    ] = None,
+    dyr: Annotated[Path | None, _for_cases("FILE", "The PSS/E dynamic data of a raw file.")] = None,
+    areas: Annotated[
+        str | None, _for_cases("FROM,TO", "The transfer's two areas, by number or name.")
+    ] = None,
+    load_model: Annotated[
+        str | None, _for_cases("P[,Q]", "Loads hold constant impedance, current or power.")
+    ] = None,
+    net_user_models: Annotated[
+        bool, _for_cases(None, "Make each generator with a user model a negative load.", "--net-user-models")
+    ] = False,
+    transfer: Annotated[
+        str | None, _for_cases("LOW,HIGH", "In MW. By default 0.25 to 1.5 times the case's own.")
+    ] = None,
+    outage: Annotated[
+        list[str] | None,
+        _for_cases("FROM-TO[:CKT]|none", "A line that may be out. Repeatable. By default, any."),
+    ] = None,
+    amplitude: Annotated[str | None, _for_cases("LOW,HIGH", "Probing in pu. By default 0.005,0.06.")] = None,
+    signals: Annotated[
+        str | None, _for_cases("A,B", "By default prbs,multisine,chirp.", "--signals", "--signal")
+    ] = None,
+    ambient: Annotated[str | None, _for_cases("LOW,HIGH", "Load noise. By default 0,0.012.")] = None,
+    noise: Annotated[str | None, _for_cases("LOW,HIGH", "Measurement noise. By default 0,0.06.")] = None,
+    points: Annotated[
+        int | None, _for_cases("N", "Operating points. By default 40, or fewer in a large grid.")
+    ] = None,
     inputs: Inputs = None,
     outputs: Outputs = None,
     method: Annotated[
@@ -56,21 +89,41 @@ def train(
     hidden: Annotated[int | None, _for_swarms("Hidden units. By default 15.")] = None,
     seed: Seed = 0,
 ) -> None:
-    """Train a model to predict the outputs from the inputs and past outputs."""
+    """Train a model to predict the outputs from the inputs and past outputs, on recordings or on a case."""
     from wam.identify.model_file import check_model_output
 
-    check_model_output(output, recordings)
-    read = [reading.recording(path, inputs, outputs) for path in recordings]
+    check_model_output(output, [*(recordings or ()), *(file for file in (case, dyr) if file)])
+    spans = {"transfer": transfer, "amplitude": amplitude, "ambient": ambient, "noise": noise}
+    given: dict[str, Any] = {name: _span(name, text) for name, text in spans.items()}
+    given |= {"areas": split_areas(areas), "signals": split_names(signals), "recordings": recordings or None}
+    given["outages"] = [line for line in outage if line.lower() != "none"] if outage else None
+    if case is not None:
+        replace(reading, rate=None).refuse("--case simulates its own")
+        given["rate"] = reading.rate
+    elif recordings:
+        read = [reading.recording(path, inputs, outputs) for path in recordings]
+        given |= {"recordings": read, "inputs": None, "outputs": None}
     with progress_bars() as progress:
         method, context = method.lower(), context and context.lower()
-        model = forward(wam.train, locals(), recordings=read, inputs=None, outputs=None)
+        model = forward(wam.train, locals(), **given)
     model.save(output)
     if model.signals.constant:
         note(f"Constant in training, so the model learnt nothing of: {', '.join(model.signals.constant)}.")
     if spikes := getattr(model, "spikes", 0):
         note(f"Wild samples (spikes) left out of training: {spikes}.")
     say(f"Trained {model.summary}.")
+    if found := getattr(model, "operating_range", None):
+        say(f"Its range: {found}.")
+        if found.skipped:
+            note(f"Skipped {found.skipped} draws that were unstable or had no solution.")
     say(f"Wrote {output}. Score it on another record with `wam evaluate`.")
+
+
+def _span(name: str, text: str | None) -> list[float] | None:
+    try:
+        return None if text is None else [float(end) for end in text.split(",")]
+    except ValueError as error:
+        raise SettingError(name, f"give LOW,HIGH or one number, not '{text}'.") from error
 
 
 @commands.command()
@@ -95,6 +148,8 @@ def predict(
     steps = _steps(steps, free_run)
     prediction = forward(wam.predict, locals(), model=predictor, recording=record)
     prediction.save(output)
+    for text in prediction.origin.get("outside_training", ()):
+        note(text)
     say(f"Wrote {len(prediction)} rows to {output}.")
 
 

@@ -2,7 +2,7 @@
 
 How fast the system moves is not known. So three filters run side by side, which trust the training data
 little, somewhat and much. The prediction blends them with the trained weights, and favours those with the
-least recent error.
+least recent error. A model that was trained over an operating range adds its experts to the blend.
 """
 
 from __future__ import annotations
@@ -33,7 +33,7 @@ class Learner(NamedTuple):
     weights: Floats
     """The blended weights, which make the next prediction."""
     candidates: Floats
-    """The weights of each filter, and last the trained ones."""
+    """The weights of each filter, then the trained ones, and last any experts."""
     covariances: Floats
     """The covariance of each filter's weights on the whitened features, relative to the noise's variance."""
     scores: Floats
@@ -49,11 +49,12 @@ class Learner(NamedTuple):
     @staticmethod
     def of(model: Dynamics) -> Learner:
         outputs, features = model.weights.shape
+        candidates = np.array([*[model.weights] * (len(_PRIOR_SAMPLES) + 1), *model.experts])
         return Learner(
             model.weights.copy(),
-            np.array([model.weights] * (len(_PRIOR_SAMPLES) + 1)),
+            candidates,
             np.array([np.eye(features) / samples for samples in _PRIOR_SAMPLES]),
-            np.zeros((len(_PRIOR_SAMPLES) + 1, outputs)),
+            np.zeros((len(candidates), outputs)),
             model.whitener.T.copy(),
             np.zeros((4, features)),
             np.zeros(outputs),
@@ -80,8 +81,8 @@ def learn(model: Dynamics, learner: Learner, features: Floats, measured: Floats)
         for output in range(len(measured)):
             square = (measured[output] - predicted[output]) ** 2
             scores[c, output] += (square - scores[c, output]) / _SCORE_MEMORY
-        if c == len(_PRIOR_SAMPLES):
-            break
+        if c >= len(_PRIOR_SAMPLES):
+            continue
         covariance = learner.covariances[c]
         multiply(covariance, white, spread)
         variance = 1.0

@@ -49,6 +49,8 @@ class Dynamics(NamedTuple):
     """How far each output may stray from that of the `anchor` model. This prevents divergence."""
     feedback: Floats
     """A filter that predicts the next error from the latest ones, oldest first. See `refined.robustness`."""
+    experts: Floats = np.zeros((0, 0, 0))
+    """Other `weights`, each fitted to one kind of condition, among which an adapting model may choose."""
 
     @staticmethod
     def linear(lags: int, inputs: int, weights: Floats, whitener: Floats) -> "Dynamics":

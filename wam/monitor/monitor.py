@@ -50,7 +50,8 @@ class Monitor:
         """Add any before the first block is fed."""
         self._book = book = AlarmBook(self._announce)
         book.timestamp_of = self.timestamp
-        self._outlets = Outlets(book, Outages(book), self.listeners, ThreadPoolExecutor(1, "wam-modes"))
+        worker = ThreadPoolExecutor(1, "wam-modes")
+        self._outlets = Outlets(book, Outages(book), self.listeners, worker, on_note)
         self._pipeline: MonitorPipeline | None = None
         self._rate_check, self._rate = RateCheck(), 0.0
         self._health, self._heard, self._ended, self._ever_sent = Health(), math.nan, False, False

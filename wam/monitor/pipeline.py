@@ -1,7 +1,7 @@
 """The processing of one configuration of a stream, from its frames to the detectors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field, replace
 from datetime import UTC, tzinfo
@@ -11,6 +11,7 @@ import numpy as np
 from wam.core.arrays import Floats, frozen
 from wam.core.errors import InputError, listing
 from wam.identify.predictor import Predictor
+from wam.identify.refined.range_model import RangeModel
 from wam.monitor.alarms import AlarmBook
 from wam.monitor.channel_map import MapEntry, choose_channels, further_channels, select_channels
 from wam.monitor.detectors import Detector, Tick
@@ -25,6 +26,7 @@ from wam.monitor.detectors.response import ResponseDetector
 from wam.monitor.frame_clock import TimingFault
 from wam.monitor.listener import Listener
 from wam.monitor.preprocessing import Preprocessor
+from wam.monitor.range_watch import RangeWatch
 from wam.monitor.snapshot import MOST_TRACES, TRACE_SECONDS, Snapshot, Trace
 from wam.monitor.watched import Watched, pmus_of
 from wam.pmu.c37118 import Block, file_source
@@ -62,6 +64,7 @@ class Outlets:
     outages: Outages
     listeners: list[Listener]
     worker: Executor
+    on_note: Callable[[str], object]
 
 
 class MonitorPipeline:
@@ -83,7 +86,7 @@ class MonitorPipeline:
 
         self._disturbances = disturbances = Disturbances(watched, rate, book)
         self._bad_data = BadData([channel.name for channel in channels], pmus, first.rate_hz, book)
-        self._departures = DepartureDetector(watched, disturbances, self._bad_data)
+        self._departures = DepartureDetector(watched, rate, disturbances, self._bad_data)
         self._responses: list[ResponseDetector] = []
         if model:
             self._responses.append(
@@ -101,6 +104,8 @@ class MonitorPipeline:
             outlets.outages, self._bad_data, self._departures, *self._responses, limits, disturbances,
             self._oscillations,
         ]  # fmt: skip
+        if isinstance(model, RangeModel):
+            self._detectors.append(RangeWatch(model, outlets.on_note))
 
         self._adapting, self._next = model and model.live(True), 0
         self._traces = np.full((max(1, round(TRACE_SECONDS * rate)), 2, len(watched.names)), np.nan)
