@@ -1,10 +1,12 @@
-"""The figures in docs/measurements.md: `python benchmarks/modes.py [ambient] [others] [tests] [speed]`.
+"""The figures in docs/measurements.md: `python benchmarks/modes.py [PART...]`.
 
-All records are simulated. The estimator was tuned on seeds from 900 up, and on ringdowns' seeds under 10.
+The parts are ambient, others, tests, limits, large, long and speed. All records are simulated.
+The estimator was tuned on seeds from 900 up, and on ringdowns' seeds under 10.
 """
 
 import logging
 import os
+import resource
 import sys
 import time
 from functools import partial
@@ -12,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from scipy.signal import lfilter
+from scipy.stats import binomtest, wilcoxon
 from threadpoolctl import threadpool_limits
 
 import wam
@@ -22,7 +25,9 @@ from wam.recording import Channel
 
 AMBIENT = {"amplitude": 0, "ambient": 0.01, "noise": 0.02, "duration": 600}
 FIRST_SEED = 100
-LIGHT = Path(__file__).resolve().parents[2] / "shared/data/cases/kundur11/11BUS_KUNDUR"
+PAIRS = 1000
+DATA = Path(__file__).resolve().parents[2] / "shared/data"
+LIGHT = DATA / "cases/kundur11/11BUS_KUNDUR"
 
 
 def ours(record):
@@ -50,9 +55,9 @@ def pyoma(record, truth, block_rows, method):
     return [(np.median(hz[near]), np.median(ratio[near]), np.nan, np.nan)] if near.any() else []
 
 
-def score(label, case, records, estimate, limits=(3, 3)):
-    """Of the slowest rotor mode. A record in which it is missed counts as an infinite error."""
-    truth, errors, covered, false, counts = case.modes[0], [], 0, 0, []
+def score(label, case, records, estimate, limits=(3, 3), truth=None):
+    """Of the slowest rotor mode, by default. A record in which it is missed counts as an infinite error."""
+    truth, errors, covered, false, counts = truth or case.modes[0], [], 0, 0, []
     estimate(records[0])
     started = time.process_time()
     for record in records:
@@ -77,6 +82,7 @@ def score(label, case, records, estimate, limits=(3, 3)):
         f"{np.mean(counts):.1f} modes; {seconds:.3f} s",
         flush=True,
     )
+    return np.array(errors)
 
 
 def simulated(case, count, **settings):
@@ -85,11 +91,30 @@ def simulated(case, count, **settings):
 
 def ambient():
     case = wam.load_case("kundur", transfer=458)
-    records = simulated(case, 100, **AMBIENT)
-    score("wam", case, records, ours)
+    records = simulated(case, PAIRS, **AMBIENT)
+    own = score("wam", case, records, ours)
+    print(f"Of the first 100: {(own[:100] < 3).all(axis=1).sum()}")
     for method, rows in (("cov", 10), ("cov", 20), ("dat", 20)):
         peer = partial(pyoma, truth=case.modes[0], block_rows=rows, method=method)
-        score(f"pyOMA-2 {method}, {rows} block rows", case, records, peer)
+        compare(own, score(f"pyOMA-2 {method}, {rows} block rows", case, records, peer))
+
+
+def compare(own, peer):
+    """Paired tests on the same records: McNemar's exact test of passing, and Wilcoxon's of each error."""
+    passed, peer_passed = ((errors < 3).all(axis=1) for errors in (own, peer))
+    wins, losses = int((passed & ~peer_passed).sum()), int((peer_passed & ~passed).sum())
+    margin = 1.96 * np.std(passed.astype(float) - peer_passed) / np.sqrt(len(own))
+    print(
+        f"    only wam within the limits: {wins}; only the peer: {losses}; "
+        f"p = {binomtest(wins, wins + losses).pvalue:.2g}; "
+        f"lead {(wins - losses) / len(own):.1%} ± {margin:.1%}"
+    )
+    for name, one, other in zip(("frequency", "damping"), own.T, peer.T, strict=True):
+        chance = wilcoxon(np.minimum(one, 100), np.minimum(other, 100)).pvalue
+        print(
+            f"    median {name} error {np.median(one):.2f} against {np.median(other):.2f}; p = {chance:.2g}",
+            flush=True,
+        )
 
 
 def others():
@@ -113,6 +138,30 @@ def tests():
         case = wam.load_case("kundur", transfer=transfer)
         probed = simulated(case, 20, amplitude=0.01, noise=0.02)
         score(f"Probing, {transfer} MW", case, probed, ours, (0.5, 0.3))
+
+
+def limits():
+    case = wam.load_case("kundur")
+    for noise in (0, 0.02):
+        records = simulated(case, 20, noise=noise)
+        score(f"Probing of ±0.05 pu, noise {noise}", case, records, ours, (3, 1))
+
+
+def large():
+    case = wam.load_case(DATA / "census/saudi/case.raw", dyr=DATA / "census/saudi/case.dyr")
+    weakest = min(case.modes, key=lambda mode: mode.damping_ratio)
+    score("Saudi grid, the weakest mode", case, simulated(case, 20, **AMBIENT), ours, (2, 1), weakest)
+
+
+def long():
+    for seconds in (1200, 12000):
+        record = wam.simulate("kundur", seed=FIRST_SEED, duration=seconds)
+        started = time.process_time()
+        found = wam.estimate_modes(record)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+        print(
+            f"{seconds} s of probing: {time.process_time() - started:.1f} s, {peak} MB, {found}", flush=True
+        )
 
 
 def speed():
@@ -144,7 +193,7 @@ def speed():
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (ambient, others, tests, speed)}
+    parts = {part.__name__: part for part in (long, ambient, others, tests, limits, large, speed)}
     with threadpool_limits(1):
         for name in sys.argv[1:] or parts:
             parts[name]()

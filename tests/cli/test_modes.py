@@ -30,3 +30,16 @@ def test_json_holds_the_intervals_and_the_windows(cli, ambient):
 def test_a_window_that_cannot_work_is_refused(cli, ambient, window):
     outcome = cli("modes", ambient, "--window", window)
     assert (outcome.code, "--window: must be at least 55 s" in outcome.err) == (1, True)
+
+
+def test_the_method_can_be_named(cli, ambient):
+    assert "from ambient data" in cli("modes", ambient, "--method", "ambient", "--window", 0).out
+    outcome = cli("modes", ambient, "--method", "probing")
+    assert (outcome.code, "leave --method out" in outcome.err) == (1, True)
+
+
+def test_the_large_signal_damping_stands_beside_the_small(cli, tmp_path):
+    wam.simulate("kundur").save(tmp_path / "probed.csv")
+    out = cli("modes", tmp_path / "probed.csv", "--window", 0).out
+    assert "Large-signal" in out
+    assert "The response is nonlinear" in out

@@ -27,13 +27,15 @@ def estimate_modes(
     inputs: Sequence[str] | None = None,
     outputs: Sequence[str] | None = None,
     rate: float | None = None,
+    method: str | None = None,
     window: float | None = None,
     progress: Progress = silent,
 ) -> Modes:
-    """Estimate the frequency, damping and shape of each mode, and find any sustained oscillation.
+    """Estimate the frequency, damping and shape of each mode, and find any lasting oscillation.
 
     The method (probing, ringdown or ambient) and the model order are chosen from the data. The search covers
-    0.1 to 3 Hz, and damping under 30%.
+    0.1 to 3 Hz, and damping under 30%. If probing drove controls to their limits, the modes are those of
+    small swings, each with its large-signal damping beside it.
 
     Parameters
     ----------
@@ -45,10 +47,12 @@ def estimate_modes(
         The channels that hold a probing signal, as in `read_recording`.
     outputs
         The channels to analyse. By default, the outputs of the first kind present among speed, frequency,
-        angle, power and voltage. That also holds for the outputs that a `Recording` was read with, so name
-        them here to analyse them all.
+        voltage angle, power and voltage. If a `Recording` was read with some of its channels chosen as
+        outputs, those are all analysed.
     rate
         Samples a second, for a file with no time column.
+    method
+        `"probing"`, `"ringdown"` or `"ambient"`. The last two ignore the inputs.
     window
         The length in seconds of the sliding window that tracks the modes. By default a third of the record,
         from 60 to 600 s. 0 turns tracking off.
@@ -68,14 +72,23 @@ def estimate_modes(
     ('ringdown', 0.6)
     """
     check_type(SupportsFloat | None, window=window)
+    check_type(str | None, method=method)
     is_path = isinstance(source, str | os.PathLike)
     if hasattr(type(source), "pulse_response") or (is_path and Path(str(source)).suffix.lower() == ".npz"):
-        for name, value in {"inputs": inputs, "outputs": outputs, "rate": rate, "window": window}.items():
+        given = {"inputs": inputs, "outputs": outputs, "rate": rate, "method": method, "window": window}
+        for name, value in given.items():
             if value is not None:
                 raise SettingError(name, "applies to a recording, and this is a model. Leave it out.")
         return _model_modes(source)
     recording = read_recording(source, rate=rate, inputs=inputs, outputs=outputs)  # type: ignore[arg-type]
-    return measure_modes(recording, every_output=outputs is not None, window=window, progress=progress)
+    return measure_modes(
+        recording,
+        every_output=outputs is not None,
+        method=method,
+        weak=True,
+        window=window,
+        progress=progress,
+    )
 
 
 def _model_modes(source: object) -> Modes:

@@ -1,7 +1,7 @@
 """The command that finds oscillation modes."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,6 +10,9 @@ from wam.cli.console import note, print_json, print_table, progress_bars, say
 from wam.cli.options import AsJson, Inputs, forward
 from wam.cli.reading import Reading, reads_recordings
 from wam.core.files import check_output
+
+if TYPE_CHECKING:
+    from wam.modes import EstimatedMode
 
 commands = typer.Typer()
 
@@ -32,6 +35,10 @@ def modes(
             "--out", "-o", metavar="FIGURE", help="Draw the spectrum, shapes and damping over time."
         ),
     ] = None,
+    method: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="probing, ringdown or ambient. By default, as the data suggest."),
+    ] = None,
     window: Annotated[
         float | None, typer.Option(metavar="S", help="Track the modes over windows this long. 0 for none.")
     ] = None,
@@ -41,7 +48,7 @@ def modes(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Find the frequency, damping and shape of each mode, and any sustained oscillation."""
+    """Find the frequency, damping and shape of each mode, and any sustained or growing oscillation."""
     if figure:
         from wam.plot.style import SUFFIXES, save_figure
 
@@ -64,29 +71,46 @@ def modes(
 def _print_modes(result: "wam.Modes") -> None:
     span = f", {result.span[0]:.1f} to {result.span[1]:.1f} s" if result.span else ""
     count = len(result.channels)
-    say(f"{result.source}: from {_METHODS[result.method]}{span}, on {count} channel{'s' * (count > 1)}.\n")
-    rows = [
-        (
-            mode.describe(),
-            f"{mode.frequency_hz:.3f}",
-            f"{mode.damping_ratio:z.1%}",
-            " to ".join(f"{end:z.1%}" for end in mode.damping_interval or ()) or "–",
-            "sustained" * mode.sustained,
-        )
-        for mode in result.modes
-    ]
-    if rows:
-        columns = 5 if any(mode.sustained for mode in result.modes) else 4
-        headings = ("Mode", "Hz", "Damping", "95% interval", "Note")
-        print_table(headings[:columns], [row[:columns] for row in rows])
+    origin = f"{len(result.ringdowns)} ringdowns" if len(result.ringdowns) > 1 else _METHODS[result.method]
+    say(f"{result.source}: from {origin}{span}, on {count} channel{'s' * (count > 1)}.\n")
+    if result.modes:
+        cells = [_cells(mode) for mode in result.modes]
+        headings = [heading for heading in cells[0] if any(row[heading] for row in cells)]
+        print_table(headings, [[row[heading] for heading in headings] for row in cells])
     else:
         say("No mode stands out from the noise.")
+    if result.nonlinear:
+        say("\nThe response is nonlinear: the probing drove controls to their limits.")
+        if any(mode.small_signal for mode in result.modes):
+            say("Damping is that of small swings. Large-signal is the damping at this record's swings.")
+        if not all(mode.small_signal for mode in result.modes):
+            say("For the small-signal damping of a mode marked large-signal, probe more gently.")
+    if len(result.ringdowns) > 1:
+        say("")
+        for start, stop, found in result.ringdowns:
+            figures = ", ".join(f"{mode.frequency_hz:.3f} Hz at {mode.damping_ratio:z.1%}" for mode in found)
+            say(f"Ringdown from {start:.1f} to {stop:.1f} s: {figures}.")
     for each in result.oscillations:
         end = "the end" if each.end is None else f"{each.end:.0f} s"
         size = f"{each.amplitude:.2g} {result.unit}".strip()
+        growth = f", with {each.damping_ratio:.1%} damping" if each.growing else ""
         say(
-            f"\nSustained oscillation at {each.frequency_hz:.3f} Hz from {each.start:.0f} s to {end}, "
-            f"strongest at {each.channel} (±{size})."
+            f"\n{'Growing' if each.growing else 'Sustained'} oscillation at {each.frequency_hz:.3f} Hz "
+            f"from {each.start:.0f} s to {end}{growth}, strongest at {each.channel} (±{size})."
         )
     if any(mode.sustained for mode in result.modes):
         say("If it is forced, its damping above says nothing about the grid's own.")
+
+
+def _cells(mode: "EstimatedMode") -> dict[str, str]:
+    """Return a mode's row by heading. A column that is empty for every mode is not printed."""
+    notes = {"sustained": mode.sustained, "growing": mode.growing, "large-signal": not mode.small_signal}
+    large = mode.large_signal_damping
+    return {
+        "Mode": mode.describe(),
+        "Hz": f"{mode.frequency_hz:.3f}",
+        "Damping": f"{mode.damping_ratio:z.1%}",
+        "95% interval": " to ".join(f"{end:z.1%}" for end in mode.damping_interval or ()) or "–",
+        "Large-signal": "" if large is None else f"{large:z.1%}",
+        "Note": ", ".join(word for word, applies in notes.items() if applies),
+    }

@@ -7,28 +7,31 @@ import numpy as np
 import scipy  # scipy.signal is slow to load, and so loads on first use.
 from threadpoolctl import threadpool_limits
 
-from wam.core.arrays import Floats
-from wam.core.errors import InputError, SettingError
+from wam.core.errors import Advice, InputError, SettingError, listing
 from wam.core.progress import Progress, silent
-from wam.modes.ambient import ambient_poles
-from wam.modes.poles import Pole, band, damping, definite_poles, hertz
-from wam.modes.preprocessing import ComponentRun, ModeSignals, principal_runs, regress
-from wam.modes.probing import probing_poles
-from wam.modes.results import EstimatedMode, Method, Modes, PowerSpectrum, Window, relative_shape
-from wam.modes.ringdown import find_ringdown
-from wam.modes.state_space.fitting import FEWEST_SAMPLES, SHORTEST_RUN, fit_state_space
+from wam.modes.growth import growth_damping
+from wam.modes.poles import band
+from wam.modes.preprocessing import ComponentRun, ModeSignals, principal_runs
+from wam.modes.results import METHODS, EstimatedMode, Method, Modes, PowerSpectrum, Window
+from wam.modes.ringdown import find_ringdowns, pooled_poles
+from wam.modes.state_space.fitting import FEWEST_SAMPLES, SHORTEST_RUN
+from wam.modes.stationary import Estimate, as_modes, stationary_modes
 from wam.modes.sustained import WINDOW_SECONDS, Oscillation, SustainedDetector
 from wam.recording import Recording
 
 _FEWEST_AMBIENT_SAMPLES = 550
 _WINDOW_SAMPLES = (600, 6000)
 _SPECTRUM_SAMPLES = (200, 600)
+_GROWING = -0.003
+"""A mode grows if its whole interval is under this damping. A steady forced line is fitted nearer to zero."""
 
 
 def measure_modes(
     recording: Recording,
     *,
     every_output: bool = False,
+    method: str | None = None,
+    weak: bool = False,
     window: float | None = None,
     progress: Progress = silent,
 ) -> Modes:
@@ -40,6 +43,10 @@ def measure_modes(
         The recording, with its inputs and outputs marked.
     every_output
         Use outputs of all kinds, and not only the kind that shows the swings best.
+    method
+        `"probing"`, `"ringdown"` or `"ambient"`. By default it is chosen from the data.
+    weak
+        In load noise on many channels, also search for the lightly damped modes that a few components hide.
     window
         The length in seconds of the sliding window that tracks the modes. 0 turns tracking off.
     progress
@@ -50,78 +57,67 @@ def measure_modes(
     Modes
         The modes, and any sustained oscillations.
     """
+    if method is not None and method not in METHODS:
+        raise SettingError("method", f"cannot be '{method}'. Choose from: {listing(METHODS)}.")
     with threadpool_limits(1):  # Threads do not speed up small matrices, and would change the last digits.
-        source, signals = recording.source, ModeSignals.of(recording, every_output)
+        source, signals = (
+            recording.source,
+            ModeSignals.of(recording, every_output, method in (None, "probing")),
+        )
+        if method == "probing" and not signals.inputs:
+            cause = "the probing method needs from 1 to 16 inputs that move. "
+            raise InputError(source, cause, Advice("Name them with {inputs}, or leave {method} out."))
         rate, runs = signals.rate_hz, principal_runs(signals)
         samples = sum(len(run.components) for run in runs)
         needed = FEWEST_SAMPLES if signals.inputs else _FEWEST_AMBIENT_SAMPLES
         if window is not None and window != 0 and not needed / rate <= window <= samples / rate:
             limits = f"at least {needed / rate:g} s, and within the {samples / rate:g} s of {source}"
             raise SettingError("window", f"must be {limits}. Give 0 for no tracking.")
-        ringdown = find_ringdown(runs, rate) if runs and not signals.inputs else None
-        if not ringdown and samples < needed:
+        may_ring = runs and not signals.inputs and method != "ambient"
+        ringdowns = find_ringdowns(runs, rate, insist=method == "ringdown") if may_ring else []
+        if method == "ringdown" and not ringdowns:
+            cause = "no stretch of it is a free swing of a few modes. "
+            raise InputError(
+                source, cause, Advice("Leave {method} out, or cut the record down to one swing.")
+            )
+        if not ringdowns and samples < needed:
             raise InputError(
                 source,
                 f"too short to find modes. It has {samples / rate:g} s in unbroken stretches "
                 f"of {SHORTEST_RUN / rate:g} s or more, and no clear ringdown. Use a record of at least "
                 f"{needed / rate:g} s; load noise alone takes about 10 minutes.",
             )
-        method: Method = "ringdown" if ringdown else "probing" if signals.inputs else "ambient"
-        if ringdown:
-            modes, order = _as_modes(ringdown.poles, signals, runs), None
-            span = ringdown.start, ringdown.stop
+        used: Method = "ringdown" if ringdowns else "probing" if signals.inputs else "ambient"
+        if ringdowns:
+            modes, order, nonlinear = Estimate(as_modes(pooled_poles(ringdowns), signals, runs))
+            span = ringdowns[0].start, ringdowns[-1].stop
         else:
-            modes, order = _stationary_modes(signals, runs)
+            modes, order, nonlinear = stationary_modes(signals, runs, weak=weak)
             span = runs[0].time, runs[-1].time + len(runs[-1].components) / rate
         if window is None:
             window = min(max(samples / 3, _WINDOW_SAMPLES[0]), _WINDOW_SAMPLES[1]) / rate
             window *= bool(modes) and samples / rate >= 1.5 * window
-        oscillations = _oscillations(signals)
-        modes = [replace(mode, sustained=_is_among(mode, oscillations)) for mode in modes]
-        windows = _track(signals, window, order, progress) if window else ()
+        oscillations = tuple(_with_growth(each, signals, modes) for each in _oscillations(signals))
+        modes = [_labelled(mode, oscillations) for mode in modes]
+        windows = _track(signals, window, order, weak, progress) if window else ()
+        events = tuple(
+            Window(start, stop, tuple(as_modes(poles, signals, runs))) for start, stop, poles in ringdowns
+        )
         unit = signals.units[0] if len(set(signals.units)) == 1 else ""
         spectrum = _spectrum(runs, rate)
-    return Modes(source, method, tuple(modes), signals.names, unit, spectrum, span, oscillations, windows)
-
-
-def _stationary_modes(
-    signals: ModeSignals, runs: Sequence[ComponentRun], order: int | None = None
-) -> tuple[list[EstimatedMode], int | None]:
-    """Estimate the modes from probing or ambient data, and return them with the model's order."""
-    inputs = signals.inputs
-    if (fit := fit_state_space([run.components for run in runs], signals.rate_hz, inputs, order)) is None:
-        return [], None
-    poles, model = probing_poles(fit) if inputs else ambient_poles(fit, may_add_states=order is None)
-    if not (poles := definite_poles(poles)):
-        return [], None
-    # Every channel is regressed on the states, in differences so that no drift of its own leaks in.
-    regressors, channels = [], []
-    for run in runs:
-        states, known = model.stabilised().states(run.components), run.components[:, :inputs]
-        errors = run.components[:, inputs:] - states @ model.c.T - known @ model.d.T
-        regressors.append(np.diff(np.hstack([states, known, errors]), axis=0)[SHORTEST_RUN // 2 :])
-        channels.append(np.diff(run.channels, axis=0)[SHORTEST_RUN // 2 :])
-    readout = regress(np.concatenate(regressors), np.concatenate(channels))[:, : len(model.f)]
-    poles = [pole._replace(vector=readout @ pole.vector) for pole in poles]
-    return _as_modes(poles, signals, runs), len(model.f)
-
-
-def _as_modes(
-    poles: Sequence[Pole], signals: ModeSignals, runs: Sequence[ComponentRun]
-) -> list[EstimatedMode]:
-    scale: Floats = np.ones(len(signals.names))
-    if len(set(signals.units)) > 1:  # Then each channel's swing counts against its own usual movement.
-        scale = np.sqrt(sum(np.nansum(np.diff(run.channels, axis=0) ** 2, axis=0) for run in runs)) + 1e-300
-    return [
-        EstimatedMode(
-            hertz(pole.value),
-            damping(pole.value),
-            relative_shape(signals.names, pole.vector / scale),
-            pole.frequency_interval,
-            pole.damping_interval,
-        )
-        for pole in poles
-    ]
+    return Modes(
+        source,
+        used,
+        tuple(modes),
+        signals.names,
+        unit,
+        spectrum,
+        span,
+        oscillations,
+        windows,
+        events,
+        nonlinear,
+    )
 
 
 def _oscillations(signals: ModeSignals) -> tuple[Oscillation, ...]:
@@ -135,11 +131,46 @@ def _oscillations(signals: ModeSignals) -> tuple[Oscillation, ...]:
     return tuple(found)
 
 
-def _is_among(mode: EstimatedMode, oscillations: Sequence[Oscillation]) -> bool:
-    return any(abs(mode.frequency_hz - each.frequency_hz) < 0.5 / WINDOW_SECONDS for each in oscillations)
+def _is_line_of(mode: EstimatedMode, oscillation: Oscillation) -> bool:
+    near = abs(mode.frequency_hz - oscillation.frequency_hz) < 0.5 / WINDOW_SECONDS
+    return near and oscillation.channel in mode.shape
 
 
-def _track(signals: ModeSignals, window: float, order: int | None, progress: Progress) -> tuple[Window, ...]:
+def _is_unstable(mode: EstimatedMode) -> bool:
+    return mode.damping_interval is not None and mode.damping_interval[1] < _GROWING
+
+
+def _with_growth(
+    oscillation: Oscillation, signals: ModeSignals, modes: Sequence[EstimatedMode]
+) -> Oscillation:
+    """Give an oscillation its negative damping, if its envelope or its mode shows that it grows."""
+    # Its start and end are known only to half a window.
+    last = signals.stretches[-1]
+    stop = (
+        last.time + len(last.values) / signals.rate_hz
+        if oscillation.end is None
+        else oscillation.end - WINDOW_SECONDS / 2
+    )
+    ratio = None
+    for stretch in signals.between(oscillation.start + WINDOW_SECONDS / 2, stop).stretches[:1]:
+        values = stretch.values[:, signals.inputs + signals.names.index(oscillation.channel)]
+        ratio = growth_damping(values, signals.rate_hz, oscillation.frequency_hz)
+    if ratio is None and oscillation.end is None:
+        ratio = next(
+            (m.damping_ratio for m in modes if _is_line_of(m, oscillation) and _is_unstable(m)), None
+        )
+    return replace(oscillation, damping_ratio=ratio)
+
+
+def _labelled(mode: EstimatedMode, oscillations: Sequence[Oscillation]) -> EstimatedMode:
+    lines = [each for each in oscillations if _is_line_of(mode, each)]
+    growing = any(each.growing for each in lines) if lines else _is_unstable(mode)
+    return replace(mode, sustained=bool(lines) and not growing, growing=growing)
+
+
+def _track(
+    signals: ModeSignals, window: float, order: int | None, weak: bool, progress: Progress
+) -> tuple[Window, ...]:
     """Estimate the modes in windows that overlap by three quarters in a short record, and half in a long one."""
     first, last = signals.stretches[0], signals.stretches[-1]
     room = max(0.0, last.time + len(last.values) / signals.rate_hz - first.time - window)
@@ -149,7 +180,8 @@ def _track(signals: ModeSignals, window: float, order: int | None, progress: Pro
     for done, start in enumerate(starts, 1):
         part = signals.between(start, start + window)
         if part.seconds > window / 2 and (runs := principal_runs(part)):
-            windows.append(Window(start, start + window, tuple(_stationary_modes(part, runs, order)[0])))
+            modes = stationary_modes(part, runs, weak=weak, quick=True, order=order).modes
+            windows.append(Window(start, start + window, tuple(modes)))
         progress("Tracking the modes", done, len(starts))
     return tuple(windows)
 

@@ -6,19 +6,17 @@ import numpy as np
 import scipy  # scipy.signal is slow to load, and so loads on first use.
 
 from wam.core.arrays import Bools, Floats, true_runs
-from wam.core.errors import Advice, InputError, listing
+from wam.modes.channels import choose_outputs, moving_channels
 from wam.modes.state_space.fitting import SHORTEST_RUN
 from wam.recording import Recording
 
 _WORKING_HZ = 10
 _FILTER_SPAN = 12
 """The length of the anti-aliasing filter, in decimated samples."""
-_MOST_COMPONENTS = 6
+MOST_COMPONENTS = 6
 _MOST_INPUTS = 16
 _FAINTEST = 1e-8
 _KEPT_ROWS = 0.8
-_PREFERRED_KINDS = ("speed", "frequency", "angle", "power", "voltage")
-"""The kinds of channel in order of how well they show the rotors' swings."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,23 +39,12 @@ class ModeSignals:
     stretches: tuple[DecimatedSegment, ...]
 
     @staticmethod
-    def of(recording: Recording, every_output: bool) -> "ModeSignals":
-        names = list(recording.outputs)
-        if not names and not every_output:
-            names = [channel.name for channel in recording.channels if channel.role == "other"]
-        if not names:
-            raise InputError(recording.source, Advice("no channel is an output. Choose some with {outputs}."))
+    def of(recording: Recording, every_output: bool, use_inputs: bool = True) -> "ModeSignals":
+        moving = moving_channels(recording)
+        names = choose_outputs(recording, moving, every_output)
         columns = {name: i for i, name in enumerate(recording.names)}
-        highest = np.fmax.reduce(recording.values, initial=-np.inf)
-        moves = highest > np.fmin.reduce(recording.values, initial=np.inf)
-        if not (names := [name for name in names if moves[columns[name]]]):
-            cause = f"every output is constant or empty ({listing(recording.names)}), so there is no mode to find. "
-            raise InputError(recording.source, cause, Advice("Choose other channels with {outputs}."))
         kinds = {channel.name: channel.kind for channel in recording.channels}
-        if not every_output:
-            by_kind = ([name for name in names if kinds[name] == kind] for kind in _PREFERRED_KINDS)
-            names = next(filter(None, by_kind), names)
-        inputs = [name for name in recording.inputs if moves[columns[name]]]
+        inputs = [name for name in recording.inputs if name in moving and use_inputs]
         if len(inputs) > _MOST_INPUTS:  # Too many to fit, and as noise they still excite the modes.
             inputs = []
         picked = [columns[name] for name in inputs + names]
@@ -77,6 +64,13 @@ class ModeSignals:
     @property
     def seconds(self) -> float:
         return sum(len(stretch.values) for stretch in self.stretches) / self.rate_hz
+
+    def of_outputs(self, chosen: Bools) -> "ModeSignals":
+        """Keep the inputs and the marked outputs."""
+        kept, columns = np.flatnonzero(chosen), np.r_[np.ones(self.inputs, bool), chosen]
+        names, units = (tuple(labels[i] for i in kept) for labels in (self.names, self.units))
+        stretches = tuple(replace(stretch, values=stretch.values[:, columns]) for stretch in self.stretches)
+        return replace(self, names=names, units=units, stretches=stretches)
 
     def between(self, start: float, stop: float) -> "ModeSignals":
         parts = []
@@ -111,7 +105,7 @@ class ComponentRun:
     """Every output, in its own unit."""
 
 
-def principal_runs(signals: ModeSignals) -> list[ComponentRun]:
+def principal_runs(signals: ModeSignals, most: int = MOST_COMPONENTS) -> list[ComponentRun]:
     """Reduce the outputs to principal components, in unbroken runs.
 
     A channel whose gaps would cost many rows stays out of the components, but still gets a mode shape.
@@ -135,7 +129,7 @@ def principal_runs(signals: ModeSignals) -> list[ComponentRun]:
     size = np.sqrt(np.diag(products))
     gain = np.divide(1, size, out=np.zeros_like(size), where=size > 0)
     strength, directions = np.linalg.eigh((products * np.outer(gain, gain))[inputs:, inputs:])
-    kept = directions[:, strength > _FAINTEST * strength[-1]][:, -_MOST_COMPONENTS:] * gain[inputs:, None]
+    kept = directions[:, strength > _FAINTEST * strength[-1]][:, -most:] * gain[inputs:, None]
     if not kept.size:
         return []
     mixed = [np.hstack([values[:, :inputs], values[:, inputs:] @ kept]) for values in centred]

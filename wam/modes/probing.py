@@ -12,22 +12,31 @@ from wam.modes.state_space.likelihood import SampleLikelihood
 from wam.modes.state_space.subspace import Innovations
 
 _RICHER_STATES = 6
+_BLOCK_ROWS = 1500
+"""A model fitted to this many rows is near enough to the best for one step to finish the search."""
+_QUICK_ERROR = 0.015
+"""The error, as a share of the damping, that the few lags of the covariances leave in the quick fit."""
 _HALF_WIDTH = 4.0
 """The half-width of the narrowband fit, in multiples of the mode's own half-power half-width."""
 _DEGREE = 2
 _BINS_PER_WEIGHT = 3
 
 
-def probing_poles(fit: StateSpaceFit) -> tuple[list[Pole], Innovations]:
+def probing_poles(fit: StateSpaceFit, whole: bool = True) -> tuple[list[Pole], Innovations]:
     """Return the modes' poles with their intervals, and the model that they belong to.
 
-    Under probing the predictor's memory outlasts any number of lags, so the exact likelihood is used.
+    Under probing the predictor's memory outlasts any number of lags, so the exact likelihood is used. It is
+    searched on one block of the record. With `whole`, one more step then reads all of it, block by block.
     """
-    rate_hz, runs = fit.rate_hz, fit.leading_runs(MOST_JACOBIAN_ENTRIES // fit.entries_per_sample)
-    likelihood = SampleLikelihood(runs, fit.likelihood.whitener)
-    model = likelihood.maximise(fit.model.stabilised()).model
-    start = fit.likelihood.maximise(fit.subspace.model(len(model.f) + _RICHER_STATES)).model
-    richer = likelihood.maximise(start.stabilised()).model.poles(rate_hz)
+    rate_hz, rows = fit.rate_hz, min(_BLOCK_ROWS, MOST_JACOBIAN_ENTRIES // fit.entries_per_sample)
+    likelihood = SampleLikelihood(fit.leading_runs(rows), fit.likelihood.whitener)
+    start = fit.likelihood.maximise(fit.subspace.model(len(fit.model.f) + _RICHER_STATES)).model
+    models = [likelihood.maximise(each.stabilised()).model for each in (fit.model, start)]
+    if whole and fit.samples > rows:
+        blocks = [block for run in fit.runs for block in np.array_split(run, -(-len(run) // rows))]
+        likelihood = SampleLikelihood(blocks, fit.likelihood.whitener)
+        models = [likelihood.maximise(each, steps=1).model for each in models]
+    model, richer = models[0], models[1].poles(rate_hz)
     values, vectors = np.linalg.eig(model.transition)
     covariances = likelihood.pole_covariances(model, values, vectors) * rate_hz**2
     own, found = continuous(values, rate_hz), []
@@ -36,6 +45,22 @@ def probing_poles(fit: StateSpaceFit) -> tuple[list[Pole], Innovations]:
         local = _narrowband_fit(max(fit.runs, key=len), fit.moments.inputs, rate_hz, pole, own[own != pole])
         found.append(_averaged(pole, covariances[i], vectors[:, i], nearest(richer, pole), local))
     return found, model
+
+
+def quick_probing_poles(fit: StateSpaceFit) -> tuple[list[Pole], Innovations]:
+    """Return the poles of the fit to the record's covariances, whose cost hardly depends on its length."""
+    model, rate_hz = fit.model, fit.rate_hz
+    richer = fit.likelihood.maximise(fit.subspace.model(len(model.f) + _RICHER_STATES), steps=3).model.poles(
+        rate_hz
+    )
+    values, vectors = np.linalg.eig(model.transition)
+    covariances = fit.likelihood.pole_covariances(model, values, vectors) * rate_hz**2
+    own = continuous(values, rate_hz)
+    covariances[:, 0, 0] += np.square(_QUICK_ERROR * own.real)
+    return [
+        _averaged(complex(own[i]), covariances[i], vectors[:, i], nearest(richer, own[i]), None)
+        for i in fit.mode_indices(own)
+    ], model
 
 
 def _averaged(

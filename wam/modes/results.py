@@ -15,6 +15,8 @@ from wam.core.results import ShownAsTable
 from wam.modes.sustained import Oscillation
 
 Method = Literal["probing", "ambient", "ringdown", "model"]
+METHODS = ("probing", "ringdown", "ambient")
+"""The methods that can be named for a recording."""
 PLOTS = ("spectrum", "shapes", "damping")
 
 
@@ -34,11 +36,20 @@ class EstimatedMode(Mode):
         The 95% intervals. A trained model gives none.
     sustained : bool
         Whether it is also a sustained oscillation. If that is forced, its damping is not the grid's own.
+    growing : bool
+        Whether its swing grows. It is then not called sustained.
+    large_signal_damping : float or None
+        The damping ratio at the size of the record's own swings, if probing drove controls to their limits.
+    small_signal : bool
+        False if limits were reached and could not be fitted, so that `damping_ratio` is the large-signal one.
     """
 
     frequency_interval: tuple[float, float] | None = None
     damping_interval: tuple[float, float] | None = None
     sustained: bool = False
+    growing: bool = False
+    large_signal_damping: float | None = None
+    small_signal: bool = True
 
     def __repr__(self) -> str:
         return f"<EstimatedMode: {self.frequency_hz:.3f} Hz at {self.damping_ratio:z.1%}, {self.describe()}>"
@@ -99,9 +110,14 @@ class Modes(ShownAsTable):
     span : tuple of float or None
         The start and end of the part of the record that was fitted, in seconds.
     oscillations : tuple of Oscillation
-        The sustained oscillations.
+        The sustained and the growing oscillations.
     windows : tuple of Window
-        The `start`, `stop` and `modes` of each position of the sliding window.
+        The `start`, `stop` and `modes` of each position of the sliding window. If the response is nonlinear,
+        these hold the large-signal damping.
+    ringdowns : tuple of Window
+        The `start`, `stop` and `modes` of each ringdown that was fitted.
+    nonlinear : bool
+        Whether the response to probing shows that controls reached their limits.
     """
 
     source: str
@@ -113,6 +129,8 @@ class Modes(ShownAsTable):
     span: tuple[float, float] | None = None
     oscillations: tuple[Oscillation, ...] = ()
     windows: tuple[Window, ...] = ()
+    ringdowns: tuple[Window, ...] = ()
+    nonlinear: bool = False
 
     def __repr__(self) -> str:
         found = ", ".join(f"{mode.frequency_hz:.3f} Hz at {mode.damping_ratio:z.1%}" for mode in self.modes)
@@ -139,18 +157,23 @@ class Modes(ShownAsTable):
 
     def to_dict(self) -> dict[str, Any]:
         """Return plain JSON values, as `wam modes --json` prints them."""
-        windows = [
-            {"start": start, "stop": stop, "modes": [_figures(mode) for mode in modes]}
-            for start, stop, modes in self.windows
-        ]
+        windows, ringdowns = (
+            [
+                {"start": start, "stop": stop, "modes": list(map(_figures, modes))}
+                for start, stop, modes in each
+            ]
+            for each in (self.windows, self.ringdowns)
+        )
         return {
             "method": self.method,
             "channels": list(self.channels),
             "unit": self.unit,
             "span": self.span,
             "modes": [mode.to_dict() for mode in self.modes],
-            "oscillations": [asdict(oscillation) for oscillation in self.oscillations],
+            "oscillations": [asdict(each) | {"growing": each.growing} for each in self.oscillations],
             "windows": windows,
+            "ringdowns": ringdowns,
+            "nonlinear": self.nonlinear,
         }
 
     def to_pandas(self) -> pd.DataFrame:
@@ -160,7 +183,12 @@ class Modes(ShownAsTable):
             low, high = mode.damping_interval or (np.nan, np.nan)
             rows.append((mode.frequency_hz, mode.damping_ratio, low, high, mode.sustained, mode.strongest))
         columns = ["frequency_hz", "damping_ratio", "damping_low", "damping_high", "sustained", "strongest"]
-        return pd.DataFrame(rows, columns=columns)
+        table = pd.DataFrame(rows, columns=columns)
+        table["growing"] = [mode.growing for mode in self.modes]
+        if self.nonlinear:
+            table["large_signal_damping"] = [mode.large_signal_damping for mode in self.modes]
+            table["small_signal"] = [mode.small_signal for mode in self.modes]
+        return table
 
     def plot(self, kind: str | None = None) -> Figure:
         """Draw the spectrum, the mode shapes and the damping over time.

@@ -8,14 +8,17 @@ import scipy  # scipy.signal is slow to load, and so loads on first use.
 from numpy.lib.stride_tricks import sliding_window_view
 
 from wam.core.arrays import Complexes, Floats
-from wam.modes.poles import Pole, band, continuous, definite_poles, nearest, oscillates
+from wam.modes.events import Event, find_events, rows_per_second
+from wam.modes.poles import Pole, band, continuous, damping, definite_poles, hertz, nearest, oscillates
 from wam.modes.preprocessing import ComponentRun, regress
 
-_SECONDS = 20
-_FEWEST_ROWS = 60
-_LOUD = 30
-"""An event must have this many times the power before it, or the record's median power."""
-_FADED = 5
+_FEWEST_ROWS = 35
+_MOST_EVENTS = 50
+"""Only the loudest events are fitted, since each costs a fit and the faint ones add little."""
+_WAITS = (0, 1, 2, 3, 4)
+"""The seconds let pass before the fits start. A fault or a sequence of switchings is no free swing."""
+_SAME_FREQUENCY, _SAME_SHAPE = 0.1, 0.5
+"""Two events show one mode if its frequencies differ by under this share, and its shapes correlate this well."""
 _QUIET_SECONDS = 120
 _EXCITED = 20
 """A mode must have this many times the power that it had before the event."""
@@ -36,43 +39,86 @@ class Ringdown(NamedTuple):
     """The poles, each with its eigenvector over the channels."""
 
 
-def find_ringdown(runs: Sequence[ComponentRun], rate_hz: float) -> Ringdown | None:
-    """Fit the largest event, if it stands out, fades, and is a sum of a few damped sinusoids."""
-    second = max(3, round(rate_hz))
+def find_ringdowns(runs: Sequence[ComponentRun], rate_hz: float, insist: bool = False) -> list[Ringdown]:
+    """Fit each event that stands out, fades, and is a sum of a few damped sinusoids.
+
+    With `insist`, the loudest stretch is fitted if no event stands out.
+    """
+    second = rows_per_second(rate_hz)
     # Use the channels. Components of unit size would let the weakest and noisiest count as much as any.
     steps = [np.nan_to_num(np.diff(run.channels, axis=0)) for run in runs]
     size = np.sqrt(sum(np.square(step).sum(axis=0) for step in steps))
     gain = np.divide(1, size, out=np.zeros_like(size), where=size > 0)
-    powers = [np.square(step * gain).sum(axis=1) for step in steps]
-    smooth = [np.convolve(power, np.ones(2 * second) / (2 * second))[2 * second - 1 :] for power in powers]
-    which = int(np.argmax([level.max() for level in smooth]))
-    run, power, level = runs[which], powers[which], smooth[which]
-    peak = int(level.argmax())
-    early = max(0, peak - 2 * second)
-    onset = early + int(np.argmax(power[early:] > level[peak] / 4))
-    stop = min(len(run.channels), onset + _SECONDS * second)
-    starts = [start for delay in _DELAYS if stop - (start := onset + round(delay * second)) >= _FEWEST_ROWS]
-    if len(starts) < 2:
-        return None
-    before = power[max(0, onset - 20 * second) : max(0, onset - second // 2)]
-    typical = np.median(np.concatenate(smooth))
-    whole = sum(map(len, powers)) < 3 * _SECONDS * second
-    last = power[stop - 3 * second : stop].mean()
-    if len(before):
-        stands_out = level[peak] > _LOUD * max(before.mean(), 0 if whole else typical)
-    else:
-        stands_out = level[peak] > (_FADED * last if whole else _LOUD * typical)
-    if not stands_out or last > 0.8 * level[peak]:
-        return None
+    events = find_events([np.square(step * gain).sum(axis=1) for step in steps], rate_hz, insist)
+    least = min(sorted(event.level for each in events for event in each)[-_MOST_EVENTS:], default=0)
+    found = []
+    for run, step, own in zip(runs, steps, events, strict=True):
+        calm = np.ones(len(step), bool)
+        for event in own:
+            calm[max(0, event.onset - second) : event.stop] = False
+            quiet = step[np.flatnonzero(calm[: event.onset])[-_QUIET_SECONDS * second :]] * gain
+            if event.level >= least and (ringdown := _fit_event(run, event, gain, quiet, rate_hz)):
+                found.append(ringdown)
+    return found
 
-    channels = run.channels[starts[0] : stop]
-    swing = (channels * gain)[:, np.isfinite(channels).all(axis=0)]
-    left, strength, _ = np.linalg.svd(swing - swing.mean(axis=0), full_matrices=False)
-    poles = _fit((left * strength)[:, :6], [start - starts[0] for start in starts], rate_hz, channels)
-    quiet = steps[which][: max(0, onset - second)][-_QUIET_SECONDS * second :] * gain
-    loud = steps[which][starts[0] : stop - 1] * gain
-    poles = tuple(pole for pole in poles if _is_excited(pole.value / rate_hz, loud, quiet))
-    return Ringdown(run.time + starts[0] / rate_hz, run.time + stop / rate_hz, poles) if poles else None
+
+def _fit_event(
+    run: ComponentRun, event: Event, gain: Floats, quiet: Floats, rate_hz: float
+) -> Ringdown | None:
+    """Fit the swing from the earliest time at which it is free."""
+    second, stop = rows_per_second(rate_hz), event.stop
+    for wait in _WAITS if event.is_sure else _WAITS[:1]:
+        starts = [event.onset + round((wait + delay) * second) for delay in _DELAYS]
+        if len(starts := [start for start in starts if stop - start >= _FEWEST_ROWS]) < 2:
+            break
+        channels = run.channels[starts[0] : stop]
+        swing = (channels * gain)[:, np.isfinite(channels).all(axis=0)]
+        left, strength, _ = np.linalg.svd(swing - swing.mean(axis=0), full_matrices=False)
+        poles = _fit((left * strength)[:, :6], [start - starts[0] for start in starts], rate_hz, channels)
+        loud = np.nan_to_num(np.diff(channels, axis=0)) * gain
+        if poles := tuple(pole for pole in poles if _is_excited(pole.value / rate_hz, loud, quiet)):
+            return Ringdown(run.time + starts[0] / rate_hz, run.time + stop / rate_hz, poles)
+    return None
+
+
+def pooled_poles(ringdowns: Sequence[Ringdown]) -> list[Pole]:
+    """Join the events' estimates of each mode, the most precise first, with at most one from each event."""
+    groups: list[dict[int, Pole]] = []
+    every = [(index, pole) for index, ringdown in enumerate(ringdowns) for pole in ringdown.poles]
+    for index, pole in sorted(every, key=lambda pair: np.ptp(pair[1].damping_interval)):
+        leaders = [(next(iter(group.values())), group) for group in groups if index not in group]
+        if alike := [
+            (abs(leader.value - pole.value), group) for leader, group in leaders if _alike(leader, pole)
+        ]:
+            min(alike, key=lambda pair: pair[0])[1][index] = pole
+        else:
+            groups.append({index: pole})
+    return sorted((_pooled(list(group.values())) for group in groups), key=lambda pole: pole.value.imag)
+
+
+def _alike(one: Pole, other: Pole) -> bool:
+    a, b = np.nan_to_num(one.vector), np.nan_to_num(other.vector)
+    same_shape = abs(np.vdot(a, b)) ** 2 > _SAME_SHAPE * np.vdot(a, a).real * np.vdot(b, b).real
+    return bool(same_shape and abs(other.value.imag / one.value.imag - 1) < _SAME_FREQUENCY)
+
+
+def _pooled(poles: Sequence[Pole]) -> Pole:
+    if len(poles) == 1:
+        return poles[0]
+    hz, in_hz = _weighted([hertz(pole.value) for pole in poles], [pole.frequency_interval for pole in poles])
+    ratio, in_ratio = _weighted(
+        [damping(pole.value) for pole in poles], [pole.damping_interval for pole in poles]
+    )
+    value = 2 * np.pi * hz * complex(-ratio / np.sqrt(1 - ratio**2), 1)
+    return Pole(value, (hz - in_hz, hz + in_hz), (ratio - in_ratio, ratio + in_ratio), poles[0].vector)
+
+
+def _weighted(values: Sequence[float], intervals: Sequence[tuple[float, float]]) -> tuple[float, float]:
+    """Return the mean weighted by precision, and its 95% half-width, which grows if the values disagree."""
+    weights = 1 / (np.square(np.ptp(intervals, axis=1) / 2) + 1e-24)
+    mean = float(np.average(values, weights=weights))
+    scatter = 4 * float(weights @ np.square(np.subtract(values, mean))) / (len(values) - 1)
+    return mean, float(np.sqrt(max(1, scatter) / weights.sum()))
 
 
 def _is_excited(pole: complex, loud: Floats, quiet: Floats) -> bool:

@@ -48,6 +48,8 @@ class Oscillation:
         The channel in which it is strongest, which need not be the source.
     amplitude : float
         Its largest amplitude in that channel over a window, from zero to peak in the channel's unit.
+    damping_ratio : float or None
+        The negative damping of one that grows throughout. `estimate_modes` fills it in, and the detector does not.
     """
 
     start: float
@@ -56,6 +58,12 @@ class Oscillation:
     frequency_hz: float
     channel: str
     amplitude: float
+    damping_ratio: float | None = None
+
+    @property
+    def growing(self) -> bool:
+        """Whether it is known to grow."""
+        return self.damping_ratio is not None
 
 
 class SustainedDetector:

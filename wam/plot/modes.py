@@ -75,10 +75,12 @@ def _draw_damping(panel: Any, result: Modes) -> None:
         axes.fill_between(times, low, high, color=COLOURS[index], alpha=0.15, linewidth=0)
     first, last = result.windows[0], result.windows[-1]
     for index, each in enumerate(result.oscillations):
-        label = "" if index else "Sustained oscillation"
+        is_first = all(earlier.growing != each.growing for earlier in result.oscillations[:index])
+        label = f"{'Growing' if each.growing else 'Sustained'} oscillation" if is_first else ""
         axes.axvspan(each.start, each.end or last.stop, color=ORANGE, alpha=0.15, linewidth=0, label=label)
     axes.axhline(0, color=INK, linewidth=0.8)
     axes.set(xlim=(first.start, last.stop), xlabel="Middle of the window (s)", ylabel="Damping (%)")
-    axes.set_title(f"Damping in windows of {first.stop - first.start:.0f} s, with its 95% interval")
+    what = "Large-signal damping" if result.nonlinear else "Damping"
+    axes.set_title(f"{what} in windows of {first.stop - first.start:.0f} s, with its 95% interval")
     if result.modes or result.oscillations:
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))

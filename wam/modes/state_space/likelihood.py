@@ -39,12 +39,16 @@ class Likelihood(ABC):
         with np.errstate(over="ignore", invalid="ignore"):  # A trial predictor may diverge.
             return float(np.nan_to_num(np.square(self._residual(model)).sum(), nan=np.inf))
 
-    def maximise(self, model: Innovations) -> Fit:
+    def _normal_equations(self, model: Innovations) -> tuple[Floats, Floats, int]:
+        """Return the information matrix, the slope, and the number of errors."""
+        jacobian = self._jacobian(model)
+        return jacobian @ jacobian.T, jacobian @ self._residual(model), jacobian.shape[1]
+
+    def maximise(self, model: Innovations, steps: int = _MOST_STEPS) -> Fit:
         """Refine a nearly right model by Levenberg-Marquardt steps."""
         misfit, damping = self.misfit(model), 1e-4
-        for _ in range(_MOST_STEPS):
-            jacobian = self._jacobian(model)
-            information, slope = jacobian @ jacobian.T, jacobian @ self._residual(model)
+        for _ in range(steps):
+            information, slope, count = self._normal_equations(model)
             gain = 0.0
             while damping < 1e3:
                 trial = _moved(model, _solve(information, slope, damping))
@@ -52,7 +56,7 @@ class Likelihood(ABC):
                     model, misfit, damping = trial, misfit - gain, max(damping / 10, _GAUGE)
                     break
                 damping *= 10
-            if gain < max(_SMALL_GAIN, _SMALL_SHARE * (misfit - jacobian.shape[1])):
+            if gain < max(_SMALL_GAIN, _SMALL_SHARE * (misfit - count)):
                 break
         return Fit(model, misfit)
 
@@ -72,11 +76,11 @@ class Likelihood(ABC):
             slope = np.concatenate([part.ravel() for part in parts]) / (value or 1)
             slopes += [slope.real, slope.imag]
         rows = np.array(slopes)
-        jacobian = self._jacobian(model)
-        solved = _solve(jacobian @ jacobian.T, rows.T, _GAUGE)
+        information, _, count = self._normal_equations(model)
+        solved = _solve(information, rows.T, _GAUGE)
         covariances = [rows[i : i + 2] @ solved[:, i : i + 2] for i in range(0, len(rows), 2)]
         # Widen the covariances if the misfit exceeds what noise alone would explain.
-        return np.asarray(np.array(covariances) * max(1.0, self.misfit(model) / jacobian.shape[1]))
+        return np.asarray(np.array(covariances) * max(1.0, self.misfit(model) / count))
 
 
 class MomentLikelihood(Likelihood):
@@ -147,6 +151,16 @@ class SampleLikelihood(Likelihood):
             rows = np.vstack([part.reshape(-1, len(run) * len(model.c)) for part in (*driven, *read)])
             parts.append(self._without_start(model, rows, len(run)))
         return np.hstack(parts)
+
+    def _normal_equations(self, model: Innovations) -> tuple[Floats, Floats, int]:
+        """Sum over the runs, so that only one run's Jacobian is held at a time."""
+        parts = (
+            Likelihood._normal_equations(SampleLikelihood([run], self._whitener), model) for run in self._runs
+        )
+        information, slope, count = next(parts)
+        for more in parts:
+            information, slope, count = information + more[0], slope + more[1], count + more[2]
+        return information, slope, count
 
     def _responses(self, model: Innovations, sources: Floats) -> Floats:
         """Compute the whitened outputs if each source drove each state, by state, source, time and output."""
