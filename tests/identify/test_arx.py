@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from scipy.signal import lfilter
 
-from wam.identify.arx import Arx, RepeatLast, tune_arx
+from wam.identify.arx import RepeatLast, tune_arx
 from wam.identify.forecaster import scored_horizons
+from wam.identify.linear import Arx
 
 
 def test_repeat_last():

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from wam.identify import evaluate
-from wam.identify.arx import Arx
 from wam.identify.diagnostics import MEASURED, error_by_horizon, residual_spectra
+from wam.identify.linear import Arx
 
 
 def test_scores_are_those_of_the_predictions(model, plant):

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from wam.core.arrays import Floats, frozen
 from wam.core.progress import Progress, silent
-from wam.identify.dynamics import Dynamics
+from wam.identify.changes import tune_changes
 from wam.identify.forecaster import Horizon
+from wam.identify.linear import Arx, Split
 from wam.identify.regression import BATCH_ROWS, lagged, ridge_fits, triangle_of
 
 _LAGS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 30, 48, 64, 96)
@@ -17,10 +17,8 @@ _RIDGES = (1e-16, 1e-13, 1e-10, 1e-8, 1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 """The ridge penalties to try. Each times the squared weights is added to the mean squared error."""
 _LONGEST_MEMORY_S = 3
 _MOST_REGRESSORS = 1000
-_HELD_OUT = 0.25
-_TRIAL_STEPS = 30_000
-"""About how many steps a candidate is run for when it looks ahead. Longer data is sampled evenly."""
-_DIVERGED = 1e200
+_EXPLAINED = 0.8
+"""The inputs set the outputs' level if a free run leaves less than this share of their held-out variance."""
 
 
 @dataclass(frozen=True)
@@ -37,54 +35,6 @@ class RepeatLast:
         return np.tile(run[measured - 1, -self.outputs :], (len(run) - measured, 1))
 
 
-@dataclass(frozen=True, eq=False)
-class Arx:
-    """Each output as a linear function of the last `lags` samples and the present inputs."""
-
-    lags: int
-    ridge: float
-    weights: Floats
-    """A row for each output. The columns are past samples (oldest first), present inputs and a constant."""
-    whitener: Floats
-
-    @cached_property
-    def dynamics(self) -> Dynamics:
-        outputs, features = self.weights.shape
-        inputs = (features - 1 - self.lags * outputs) // (self.lags + 1)
-        return Dynamics.linear(self.lags, inputs, self.weights, self.whitener)
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Each run's first three quarters for fitting, and its last quarter, with `warmup` rows, for validation."""
-
-    fitting: list[Floats]
-    held_out: list[Floats]
-    warmup: int
-
-    @classmethod
-    def of(cls, runs: Sequence[Floats], warmup: int) -> "Split":
-        cuts = [(run, cut) for run in runs if (cut := int(len(run) * (1 - _HELD_OUT))) > warmup]
-        return cls([run[:cut] for run, cut in cuts], [run[cut - warmup :] for run, cut in cuts], warmup)
-
-    def error(self, model: Dynamics, horizon: Horizon) -> float:
-        """Compute the mean squared error on the held-out data. The horizon is shortened if no run reaches it."""
-        runs, warmup, squares = self.held_out, self.warmup, []
-        steps = min(horizon.steps or 1, max(map(len, runs)) - warmup)
-        stride = max(1, sum(map(len, runs)) * steps // _TRIAL_STEPS)
-        for run in runs:
-            if horizon.steps is None:
-                actual, predicted = run[warmup:], model.run_free(run, warmup)
-            elif len(run) >= warmup + steps:
-                actual = run[warmup + steps - 1 :: stride]
-                predicted = model.forecast(run[warmup - model.warmup :], steps, stride)
-            else:
-                continue
-            with np.errstate(over="ignore", invalid="ignore"):  # An unstable candidate is simply the worst.
-                squares.append(np.fmin((predicted - actual[:, model.inputs :]) ** 2, _DIVERGED))
-        return float(np.concatenate(squares).mean())
-
-
 def tune_arx(
     runs: Sequence[Floats],
     outputs: int,
@@ -93,15 +43,20 @@ def tune_arx(
     progress: Progress = silent,
 ) -> dict[str, Arx]:
     """For each horizon, choose the lags and ridge that best predict the held-out data, and refit on all of
-    it.
+    it. Where the inputs do not explain the outputs' level, it is taken to drift, and changes are modelled.
     """
     orders = _orders_to_try(runs, rate_hz)
     split = Split.of(runs, orders[-1])
+    if not np.ptp(np.concatenate(runs)[:, :-outputs], axis=0).any():
+        return tune_changes(runs, outputs, orders[-1], horizons, progress)
     regression = _Regression(split.fitting, outputs, orders[-1])
     errors = []
     for done, lags in enumerate(orders, start=1):
         errors += [[split.error(arx.dynamics, h) for h in horizons] for arx in regression.fit(lags, _RIDGES)]
         progress("Tuning the linear baseline", done, len(orders))
+    variance = np.concatenate([run[split.warmup :, -outputs:] for run in split.held_out]).var(axis=0).mean()
+    if np.min(errors, axis=0)[-1] > _EXPLAINED * variance:
+        return tune_changes(runs, outputs, orders[-1], horizons, progress)
     chosen = [divmod(int(best), len(_RIDGES)) for best in np.argmin(errors, axis=0)]
     regression = _Regression(runs, outputs, orders[max(chosen)[0]])
     return {

@@ -16,8 +16,8 @@ from wam.core.arrays import Floats, frozen
 from wam.core.errors import InputError, OutputError, WamError, check_shortage
 from wam.core.files import PathLike, check_output, check_stamp, existing_file, stamp, whole_file
 from wam.core.results import ReadOnlyDict
-from wam.identify.arx import Arx
 from wam.identify.forecaster import scored_horizons
+from wam.identify.linear import Arx
 from wam.identify.scaling import Signals
 from wam.recording import Channel
 
@@ -77,7 +77,7 @@ def write_model(path: PathLike, stored: StoredModel) -> None:
         "case_hash": stored.case_hash,
         "rate_hz": stored.signals.rate_hz,
         "channels": [vars(channel) for channel in stored.signals.channels],
-        "arx": {horizon: {"lags": arx.lags, "ridge": arx.ridge} for horizon, arx in stored.arx.items()},
+        "arx": {h: {"lags": a.lags, "ridge": a.ridge, "drifts": a.drifts} for h, a in stored.arx.items()},
         "settings": dict(stored.settings),
     }
     arrays: dict[str, Any] = {name: getattr(stored.signals, name) for name in _SIGNAL_ARRAYS}
@@ -136,7 +136,7 @@ def _interpret(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Store
         lags = max(1, int(tuning["lags"]))
         weights = checked_array(arrays, f"arx {horizon.name}", outputs, (lags + 1) * count - outputs + 1)
         whitener = checked_array(arrays, f"arx {horizon.name} whitener", weights.shape[1], weights.shape[1])
-        arx[horizon.name] = Arx(lags, float(tuning["ridge"]), weights, whitener)
+        arx[horizon.name] = Arx(lags, float(tuning["ridge"]), weights, whitener, bool(tuning.get("drifts")))
     widths = checked_array(arrays, "widths", len(arx), outputs)
     if not (widths > 0).all():
         raise ValueError("'widths' should be above 0")

@@ -15,12 +15,13 @@ from wam.core.errors import Advice, SettingError, WamError
 from wam.core.files import PathLike
 from wam.core.late_imports import Figure, pd
 from wam.core.results import ShownAsTable
-from wam.identify.arx import Arx
 from wam.identify.bands import free_run_widths, start_tracking, starting_widths, tracked_widths
 from wam.identify.forecaster import Forecaster, Horizon
+from wam.identify.linear import Arx
 from wam.identify.model_file import StoredModel, write_model
 from wam.identify.refined.live import LivePredictor
 from wam.identify.scaling import Signals
+from wam.identify.training_range import outside_training
 from wam.recording import Channel, Recording
 
 BAND_ENDINGS = ("_low", "_high")
@@ -150,6 +151,7 @@ class Predictor(ShownAsTable, ABC):
         -------
         Recording
             The predictions. The model starts afresh after every gap, and the rows of each warm-up are NaN.
+            If the record is unlike the training data, `origin["outside_training"]` says how.
         """
         horizon = Horizon.asked(steps, free_run, adapt)
         forecaster, channels = self.adapting() if adapt else self.forecaster, self.signals.outputs
@@ -167,8 +169,28 @@ class Predictor(ShownAsTable, ABC):
         values[rows] = np.stack([*map(self.signals.in_units, columns)], axis=-1).reshape(len(rows), -1)
         origin = {"method": self.method, "seed": self.seed, "case_hash": self.case_hash}
         origin |= {"steps": horizon.steps, "adapt": bool(adapt)}
+        measured = recording.take(self.signals.names)
+        outside = self.outside_training([measured[rows] for rows, _ in found], recording.origin)
+        origin |= {"outside_training": list(outside)} if outside else {}
         source = f"the prediction of {recording.source}"
         return Recording(values, channels, recording.rate_hz, recording.segments, origin, source)
+
+    def outside_training(self, runs: Sequence[Floats], origin: Mapping[str, Any]) -> tuple[str, ...]:
+        """Say how a record differs from the training data.
+
+        Parameters
+        ----------
+        runs
+            Unbroken runs of the model's channels, in their own units.
+        origin
+            What the record states of how it was made.
+
+        Returns
+        -------
+        tuple of str
+            A sentence for each difference.
+        """
+        return outside_training(self.signals, np.concatenate(runs))
 
     def half_widths(self, horizon: Horizon, runs: Sequence[Floats], predicted: Floats) -> Floats:
         """Compute the half-widths of the 95% band. What the band has learnt carries over gaps.

@@ -18,7 +18,6 @@ from wam.identify.arx import RepeatLast
 from wam.identify.forecaster import Forecaster, Horizon, scored_horizons
 from wam.identify.predictor import Predictor
 from wam.identify.refined.by_horizon import ByHorizon
-from wam.identify.training_range import outside_training
 from wam.recording import Recording
 
 REPEAT_LAST, ARX = "Repeat last", "ARX"
@@ -189,11 +188,11 @@ class Evaluation(ShownAsTable):
 
 def contenders(model: Predictor, horizon: Horizon, adapt: bool) -> dict[str, Forecaster]:
     """Return the forecasters of the model and its baselines at a scored horizon, by name."""
-    adapt, arx = adapt and horizon.steps is not None, model.arx[horizon.name].dynamics
+    adapt, arx = adapt and horizon.steps is not None, model.arx[horizon.name]
     return {
         model.label: model.adapting() if adapt else model.forecaster,
         REPEAT_LAST: RepeatLast(len(model.signals.outputs)),
-        ARX: ByHorizon(arx, arx, arx, adapts=True) if adapt else arx,
+        ARX: ByHorizon(arx.dynamics, arx.dynamics, arx.dynamics, adapt, arx.drifts),
     }
 
 
@@ -221,7 +220,7 @@ def evaluate(model: Predictor, recording: Recording, *, adapt: bool = False, ski
         notes.append("Predictions beyond one step assume that the coming inputs (the probing) are known.")
     if signals.constant:
         notes.append(f"Constant in training, so the model learnt nothing of: {listing(signals.constant)}.")
-    outside = outside_training(signals, measured)
+    outside = model.outside_training([values[rows] for rows, _ in found], recording.origin)
     return Evaluation(model.label, recording.source, tuple(scores), tuple(notes), outside, bool(adapt))
 
 

@@ -12,12 +12,14 @@ from wam.core.files import PathLike
 from wam.core.jit import default_threads
 from wam.core.progress import Progress, silent
 from wam.core.results import ReadOnlyDict
-from wam.identify.arx import Arx, tune_arx
+from wam.identify.arx import tune_arx
 from wam.identify.bands import calibrate
 from wam.identify.forecaster import scored_horizons
-from wam.identify.model_file import read_model
+from wam.identify.linear import Arx
+from wam.identify.model_file import StoredModel, read_model
 from wam.identify.predictor import Predictor
 from wam.identify.refined.design_search import search_designs
+from wam.identify.refined.range_model import RANGE_KEY, RangeModel
 from wam.identify.refined.refined_model import RefinedModel
 from wam.identify.scaling import Signals
 from wam.identify.spikes import without_spikes
@@ -138,4 +140,9 @@ def load_model(path: PathLike) -> Predictor:
     >>> wam.load_model("saved.npz").method
     'refined'
     """
-    return read_model(path, lambda stored: _MODEL_TYPES[stored.method].restore(stored))
+    return read_model(path, _restore)
+
+
+def _restore(stored: StoredModel) -> Predictor:
+    kind = RangeModel if RANGE_KEY in stored.settings else _MODEL_TYPES[stored.method]
+    return kind.restore(stored)

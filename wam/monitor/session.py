@@ -144,7 +144,7 @@ def run_monitor(
     min_damping
         A mode raises an alarm when its damping ratio is surely below this fraction.
     frequency_limit, rocof_limit, voltage_limit
-        The plain limits: hertz from nominal, hertz a second, and a fraction of the last minute's voltage.
+        The plain limits: hertz from nominal, hertz a second, and a fraction of the last hour's voltage.
     speed
         The pace of a recording, as a multiple of real time. By default there is no waiting.
     duration

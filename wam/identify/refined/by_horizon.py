@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from wam.core.arrays import Floats
+from wam.identify.caution import cautious
 from wam.identify.dynamics import Dynamics
 
 
@@ -14,6 +15,8 @@ class ByHorizon:
     ahead: Dynamics
     free: Dynamics
     adapts: bool = False
+    cautious: bool = False
+    """Whether predicted changes are scaled by how the latest ones fared. An adapting model does that itself."""
 
     @property
     def warmup(self) -> int:
@@ -22,9 +25,10 @@ class ByHorizon:
     def forecast(self, run: Floats, steps: int) -> Floats:
         model = self.one_step if steps == 1 or self.adapts else self.ahead
         spare = self.warmup - model.warmup
-        return (
-            model.forecast_adapting(run[spare:], steps) if self.adapts else model.forecast(run, steps)[spare:]
-        )
+        if self.adapts:
+            return model.forecast_adapting(run[spare:], steps)
+        predicted = model.forecast(run, steps)[spare:]
+        return cautious(predicted, run[:, model.inputs :], steps) if self.cautious else predicted
 
     def run_free(self, run: Floats, measured: int) -> Floats:
         return self.free.run_free(run, measured)

@@ -11,10 +11,11 @@ import numpy as np
 
 from wam.core.arrays import Floats
 from wam.core.progress import Progress
-from wam.identify.arx import Arx, Split, fit_arx
+from wam.identify.arx import fit_arx
 from wam.identify.bands import calibrate
 from wam.identify.dynamics import Dynamics
 from wam.identify.forecaster import Horizon, scored_horizons
+from wam.identify.linear import Arx, Split
 from wam.identify.refined.by_horizon import ByHorizon
 from wam.identify.refined.design import WORTHWHILE, Design, DesignTrial
 from wam.identify.refined.network_fitting import Residual, fit_network
@@ -92,6 +93,8 @@ class _DesignSearch:
 
     def outcome(self) -> SearchOutcome:
         linear = _linear_choice(self._tuned)
+        if self._tuned[0].drifts:  # Networks read levels, and these drift.
+            return SearchOutcome(linear, self._calibrate(linear, self.runs), (), None)
         longest = max(self._lags, *(window for window, _ in _SHAPES)) + max(taps for _, taps in _SHAPES)
         split = self._split = Split.of(self.runs, max(linear.warmup, longest))
         if sum(len(run) - split.warmup for run in split.fitting) < _FEWEST_SAMPLES:
@@ -189,7 +192,7 @@ class _DesignSearch:
 
 def _linear_choice(tuned: Sequence[Arx]) -> ByHorizon:
     one_step, ahead, free = (arx.dynamics for arx in tuned)
-    return ByHorizon(one_step, ahead, free._replace(weights=free.stable_weights()))
+    return ByHorizon(one_step, ahead, free._replace(weights=free.stable_weights()), cautious=tuned[0].drifts)
 
 
 def _mixed(networks: ByHorizon, linear: ByHorizon, helps: Sequence[bool]) -> ByHorizon:

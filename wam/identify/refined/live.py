@@ -1,7 +1,9 @@
 """Predicts a stream one sample at a time, with the same numbers as `predict`."""
 
 import math
+from collections import deque
 from collections.abc import Mapping
+from itertools import islice
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -12,10 +14,14 @@ from wam.core.arrays import Floats, Ints
 from wam.core.errors import SettingError, listing
 from wam.core.jit import jit
 from wam.identify.adaptation import Learner, learn
+from wam.identify.caution import cautious, remembered
 from wam.identify.dynamics import Dynamics, look_ahead, read_out, remember, sense
 from wam.identify.refined.by_horizon import ByHorizon
 from wam.identify.scaling import Signals
 from wam.identify.srn_pso.simd import Singles
+
+_FURTHEST_S = 10
+"""Enough samples are kept to judge predictions this far ahead. Further ones are judged on fewer."""
 
 
 class _StreamState(NamedTuple):
@@ -46,6 +52,56 @@ class _Follower:
             self.learner = Learner.of(self.model)
 
 
+class _Caution:
+    """Keeps the latest samples and predictions, to scale predicted changes as `ByHorizon.forecast` does."""
+
+    def __init__(self, forecaster: ByHorizon, signals: Signals) -> None:
+        self._forecaster, self._signals, self._inputs = forecaster, signals, forecaster.one_step.inputs
+        self._samples: deque[Floats] = deque(maxlen=self._needed(_FURTHEST_S * signals.steps_per_second))
+        self._predicted: deque[Floats] = deque(maxlen=remembered(1))
+
+    def restart(self) -> None:
+        self._samples.clear()
+        self._predicted.clear()
+
+    def step(self, sample: Floats, predicted: Floats) -> Floats:
+        if not np.isfinite(sample).all():
+            self.restart()
+            return predicted
+        scaled = self.expect(predicted[None])[0]
+        self._samples.append(sample)
+        if not np.isnan(predicted).any():
+            self._predicted.append(predicted)
+        return np.asarray(scaled)
+
+    def expect(self, path: Floats) -> Floats:
+        if not self._predicted:
+            return path
+        outputs = self._latest(len(self._predicted) + 1)[:, self._inputs :]
+        first = cautious(np.array([*self._predicted, path[0]]), np.vstack([outputs, path[:1]]), 1)[-1]
+        return self._scaled_like(path, 0, first)
+
+    def ahead(self, inputs: Floats, path: Floats) -> Floats:
+        if not len(path) or np.isnan(path).any():
+            return path
+        run = np.vstack([self._latest(self._needed(len(path))), np.hstack([inputs, path])])
+        furthest = self._forecaster.forecast((run - self._signals.offset) * self._signals.gain, len(path))[-1]
+        return self._scaled_like(path, -1, self._signals.in_units(furthest))
+
+    def _needed(self, steps: int) -> int:
+        return self._forecaster.warmup + remembered(steps) + steps
+
+    def _latest(self, count: int) -> Floats:
+        return np.array(list(islice(reversed(self._samples), count)))[::-1]
+
+    def _scaled_like(self, path: Floats, row: int, wanted: Floats) -> Floats:
+        last = self._samples[-1][self._inputs :]
+        gain = np.divide(wanted - last, path[row] - last, out=np.ones(len(last)), where=path[row] != last)
+        scaled = last + gain.clip(0, 1) * (path - last)
+        scaled[row] = wanted
+        return np.asarray(scaled)
+
+
 class LivePredictor:
     """Predicts a stream one sample at a time. `Predictor.live` returns one.
 
@@ -62,6 +118,9 @@ class LivePredictor:
         if forecaster.ahead is not forecaster.one_step and not forecaster.adapts:
             models.append(forecaster.ahead)
         self._followers = [_Follower(m, signals, forecaster.warmup, forecaster.adapts) for m in models]
+        self._caution = (
+            _Caution(forecaster, signals) if forecaster.cautious and not forecaster.adapts else None
+        )
 
     def step(self, sample: ArrayLike | Mapping[str, float]) -> Floats:
         """Take in one sample, and return the outputs that were predicted for it.
@@ -85,12 +144,14 @@ class LivePredictor:
         for follower in reversed(self._followers):  # The one-step dynamics write last.
             if not _step(follower.model, follower.learner, follower.state, values, predicted):
                 follower.restart(forget=True)
-        return predicted
+        return self._caution.step(values, predicted) if self._caution else predicted
 
     def skip(self) -> None:
         """Mark a gap in the stream. A new warm-up follows, but what adapting has learnt is kept."""
         for follower in self._followers:
             follower.restart(forget=False)
+        if self._caution:
+            self._caution.restart()
 
     def ahead(self, coming: int | ArrayLike | Mapping[str, ArrayLike]) -> Floats:
         """Predict the coming samples, without changing the state.
@@ -117,7 +178,8 @@ class LivePredictor:
             rows = rows[:, None]
         if rows.ndim != 2 or rows.shape[1] != inputs:
             raise SettingError("coming", f"give a row for each sample, with: {listing(self.names[:inputs])}.")
-        return self._path(self._followers[-1], rows)
+        path = self._path(self._followers[-1], rows)
+        return self._caution.ahead(rows, path) if self._caution else path
 
     def expect(self, inputs: Floats) -> Floats:
         """Predict the coming samples by the one-step model, so that the first row is what `step` will return.
@@ -132,7 +194,8 @@ class LivePredictor:
         numpy.ndarray
             A row of outputs for each coming sample.
         """
-        return self._path(self._followers[0], inputs)
+        path = self._path(self._followers[0], inputs)
+        return self._caution.expect(path) if self._caution else path
 
     def _path(self, follower: _Follower, rows: Floats) -> Floats:
         signals, inputs = self._signals, rows.shape[1]

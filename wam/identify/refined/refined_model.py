@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from wam.core.arrays import Floats
+from wam.core.errors import listing
 from wam.core.late_imports import Figure, pd
 from wam.identify.dynamics import Dynamics
 from wam.identify.forecaster import Forecaster
@@ -51,11 +52,22 @@ class RefinedModel(Predictor):
     def summary(self) -> str:
         models = {name: getattr(self.dynamics, name) for name in _HORIZONS}
         hybrid = next((model for model in models.values() if model.taps), None)
+        if self.dynamics.cautious:
+            return self._summary_of_changes()
         if hybrid is None or self.design is None:
             return f"a linear model of {self.dynamics.one_step.lags} lags, which no network improved on"
         networks, hidden = len(hybrid.recurrent) // self.design.hidden, self.design.hidden
         units = f"{hidden} {'gated ' * self.design.gated}units"
         return f"a linear model of {hybrid.lags} lags and {networks} SRNs of {units}"
+
+    def _summary_of_changes(self) -> str:
+        tuned = [(name, arx.repeats) for name, arx in self.arx.items() if name != "free run"]
+        if all(repeats.all() for _, repeats in tuned):
+            return "the last sample repeated, since nothing in these changes could be predicted"
+        names = np.array([channel.name for channel in self.signals.outputs])
+        idle = [f"{listing(names[repeats])} ({horizon})" for horizon, repeats in tuned if repeats.any()]
+        rest = f". It repeats the last sample where nothing did better: {'; '.join(idle)}" if idle else ""
+        return f"a linear model of {self.dynamics.one_step.lags} lags that follows a drifting level{rest}"
 
     @property
     def forecaster(self) -> ByHorizon:
@@ -124,7 +136,8 @@ class RefinedModel(Predictor):
         trials = tuple(
             DesignTrial(**trial | {"design": Design(**trial["design"])}) for trial in settings["trials"]
         )
-        return cls(*stored.shared, ByHorizon(**models), design, trials, int(settings.get("spikes", 0)))  # type: ignore[arg-type]
+        dynamics = ByHorizon(*models.values(), cautious=stored.arx["one step"].drifts)  # type: ignore[misc,arg-type]
+        return cls(*stored.shared, dynamics, design, trials, int(settings.get("spikes", 0)))
 
 
 def _restored(stored: StoredModel, horizon: str, design: Any) -> Dynamics:

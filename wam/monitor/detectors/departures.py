@@ -96,7 +96,8 @@ class DepartureDetector:
         if self._count % 10 == 1:
             self._set_floors(tick.values)
         if self._count > _CALIBRATED_BY and self._count % 10 == 1:
-            if (blind := watched.measured & np.isnan(state.sigmas[:, 0]) & np.isfinite(tick.values)).any():
+            blind = watched.measured & np.isnan(state.sigmas[:, 0]) & np.isfinite(tick.values)
+            if blind.any():
                 self._bad_data.report(tick.now, tick.now, "calibration", watched.columns[blind].tolist())
         if self._count % _TWINS_EVERY == forecast_test.FIRST_FIT:
             watched.join_twins(state.values)
