@@ -9,7 +9,7 @@ from wam import grid
 from wam.core.errors import SettingError, suggestion
 from wam.core.files import PathLike
 from wam.core.progress import Progress, silent
-from wam.grid import Fault, LineFault, LoadStep, Reclosing, Trip, VrefStep
+from wam.grid import Fault, ForcedOscillation, LineFault, LoadStep, Reclosing, Trip, VrefStep
 from wam.grid.records import Idx
 from wam.recording import Recording
 
@@ -43,9 +43,12 @@ def simulate(
     fault_resistance: float = 0.0,
     load_steps: Sequence[LoadStep | str] = (),
     vref_steps: Sequence[VrefStep | str] = (),
+    forced: Sequence[ForcedOscillation | str] = (),
     ambient: float = 0.0,
     ambient_time: float = 1.0,
     noise: float = 0.0,
+    pmu_noise: float = 0.0,
+    pmu_bias: float = 0.0,
     step: float = 0.01,
     engine: str | None = None,
     allow: Sequence[str] = (),
@@ -96,12 +99,20 @@ def simulate(
         Changes of load, as in `"7@10+50MW"`, `"9@10-2%"` or `LoadStep(9, 10, -2, "%")`.
     vref_steps
         Changes in pu of an exciter's voltage reference, as in `"G1@1+0.02"`.
+    forced
+        Forced oscillations in a governor, an exciter, a load or a converter, as in
+        `"governor:G1@10,0.7Hz,20MW"`, `"load:7@10,0.6Hz,2%,square,40s"` or
+        `ForcedOscillation("exciter", "G1", 10, 0.7, 0.02)`. The size is from zero to the peak.
     ambient
         The standard deviation of each load's random drift, as a share of the load: 0.01 is 1%.
     ambient_time
         The drift's correlation time in seconds.
     noise
         The standard deviation of the measurement noise, as a share of each channel's own.
+    pmu_noise
+        The RMS total vector error of white noise on each voltage and current phasor: 0.0005 is 0.05%.
+    pmu_bias
+        The largest total vector error of each voltage and current transformer, which is random and fixed.
     step
         The longest integration step in seconds. It is shortened so that a whole number fills a sample.
     engine

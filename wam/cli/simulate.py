@@ -79,12 +79,27 @@ def simulate(
         list[str] | None, _events("--load-step", "BUS@T+MW", "7@10+50MW or 9@10-2%")
     ] = None,
     vref_steps: Annotated[list[str] | None, _events("--vref-step", "UNIT@T+PU", "G1@1+0.02")] = None,
+    forced: Annotated[
+        list[str] | None,
+        _events(
+            "--forced",
+            "TEXT",
+            "governor:G1@10,0.7Hz,20MW: an oscillation forced on a governor, exciter, load or converter. "
+            "Add ,square or a duration such as ,40s",
+        ),
+    ] = None,
     ambient: Annotated[
         float | None, _option(_EVENTS, "SHARE", "Random drift of each load: 0.01 is 1%.")
     ] = None,
     ambient_time: Annotated[float | None, _option(_EVENTS, "S", "The drift's correlation time.", "1")] = None,
     noise: Annotated[
         float | None, _option(_EVENTS, "SHARE", "Measurement noise, as a share of each channel's deviation.")
+    ] = None,
+    pmu_noise: Annotated[
+        float | None, _option(_EVENTS, "TVE", "RMS error of white noise on each phasor, such as 0.0005.")
+    ] = None,
+    pmu_bias: Annotated[
+        float | None, _option(_EVENTS, "TVE", "Largest fixed error of each phasor, such as 0.005.")
     ] = None,
     step: Annotated[float | None, _option(_RUN, "S", "Longest integration step.", "0.01")] = None,
     engine: Annotated[

@@ -2,7 +2,15 @@
 
 from wam.grid.case import Case
 from wam.grid.loading import load_case
-from wam.grid.simulation.events import Fault, LineFault, LoadStep, Reclosing, Trip, VrefStep
+from wam.grid.simulation.events import (
+    Fault,
+    ForcedOscillation,
+    LineFault,
+    LoadStep,
+    Reclosing,
+    Trip,
+    VrefStep,
+)
 from wam.grid.simulation.experiment import Experiment
 from wam.grid.simulation.run import simulate
 from wam.grid.validation.findings import Finding
@@ -12,6 +20,7 @@ __all__ = [
     "Experiment",
     "Fault",
     "Finding",
+    "ForcedOscillation",
     "LineFault",
     "LoadStep",
     "Reclosing",

@@ -75,6 +75,7 @@ class Diagram:
 
     def __init__(self, andes_model: Any) -> None:
         self.andes = andes_model
+        andes_model.input_constants = {}  # For each `input`, the constant that holds its starting value.
         self._externals: dict[str, Signal] = {}
         self._unnamed = 0
 
@@ -125,7 +126,9 @@ class Diagram:
 
     def input(self, name: str, start: Value) -> Signal:
         """A signal that keeps its starting value, unless another part drives it."""
-        return self.signal(name, self.constant(start))
+        held = self.constant(start)
+        self.andes.input_constants[name] = held.text
+        return self.signal(name, held)
 
     def state(self, name: str, start: Value) -> Signal:
         """A state whose equation comes later, from `integrate`."""

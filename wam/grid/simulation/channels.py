@@ -12,10 +12,11 @@ import numpy as np
 
 from wam.core.arrays import Floats
 from wam.core.errors import SettingError, suggestion
+from wam.grid.case import Case
 from wam.grid.inventory import label, line_name
 from wam.grid.records import setting
 from wam.grid.simulation.device_names import Blame, Devices
-from wam.grid.simulation.engines import Measure
+from wam.grid.simulation.engines import Control, Measure
 from wam.grid.simulation.experiment import Experiment
 from wam.recording import Channel, Role
 
@@ -28,6 +29,10 @@ _OF_MACHINES = {
     "mechanical": ("pm", "MW"),
 }
 _OF_CONVERTERS: dict[str, Any] = {"power": "p_converter", "reactive": "q_converter"}
+_ADDED_POWER: dict[str, Any] = {
+    "p_added": ("p_converter", "p_forced"),
+    "q_added": ("q_converter", "q_forced"),
+}
 _OF_BUSES = {"voltage": ("v", "pu"), "phase": ("theta", "deg"), "frequency": ("f", "Hz")}
 QUANTITIES = (*_OF_MACHINES, *_OF_BUSES, "flow", "current")
 _SPELLINGS = {f"{quantity}s": quantity for quantity in QUANTITIES} | {"frequencies": "frequency"}
@@ -55,6 +60,8 @@ class Meter:
     formula: Callable[..., Floats] = _total
     scale: float = 1.0
     offset: float = 0.0
+    bus: Any = None
+    """The bus of the PMU that would measure it, if one would."""
 
     def convert(self, column: Floats) -> None:
         """Turn the formula's values over the whole record into the channel's, in place."""
@@ -83,9 +90,21 @@ class MeterBank:
             )
 
 
-def plan_meters(experiment: Experiment, devices: Devices, probed: bool) -> list[Meter]:
+def plan_meters(
+    experiment: Experiment, devices: Devices, probed: bool, controls: Sequence[Control] = ()
+) -> list[Meter]:
     """The channels to record. Each gets the role that its name would give it in a CSV file, so saving keeps it."""
     wanted = {m.channel.name: m for text in experiment.record for m in _meters(text, devices)}
+    # A converter's output includes the power that is forced on it.
+    added = {
+        Measure(own, control.device): Measure(forced, control.device)
+        for control in controls
+        if control.kind in _ADDED_POWER
+        for own, forced in [_ADDED_POWER[control.kind]]
+    }
+    for name, meter in wanted.items():
+        if meter.measures[0] in added:
+            wanted[name] = replace(meter, measures=(*meter.measures, added[meter.measures[0]]))
     if not wanted:
         raise SettingError(
             "record", f"this gives no channel of {devices.case.name}. Record 'voltage', for one."
@@ -139,23 +158,33 @@ def _of_buses(quantity: Any, names: list[str], devices: Devices, blame: Blame) -
     scale, offset = {"deg": (_DEGREES, 0.0), "Hz": (hertz, hertz)}.get(symbol, (1.0, 0.0))
     for bus in [devices.bus(name, blame) for name in names] or devices.case.buses:
         yield Meter(
-            Channel(f"{prefix}_{label(bus)}", symbol), (Measure(quantity, bus),), _total, scale, offset
+            Channel(f"{prefix}_{label(bus)}", symbol), (Measure(quantity, bus),), _total, scale, offset, bus
         )
+
+
+def system_mva(case: Case) -> float:
+    return float(setting(case.records, "System", "mva") or 100)
 
 
 def _of_lines(quantity: str, names: list[str], devices: Devices, blame: Blame) -> Iterator[Meter]:
     """The power or the current that enters each line at the bus that is named first."""
-    mva = float(setting(devices.case.records, "System", "mva") or 100)
+    mva = system_mva(devices.case)
     chosen = [devices.line(name, blame) for name in names]
     for line, reverse in chosen or [(line, False) for line in devices.lines]:
         name, bus = line_name(line, reverse), line.to_bus if reverse else line.from_bus
         p = Measure("p_to" if reverse else "p_from", line.idx)
         q = Measure("q_to" if reverse else "q_from", line.idx)
         if quantity == "flow":
-            yield Meter(Channel(f"p_{name}", "MW"), (p,))
-            yield Meter(Channel(f"q_{name}", "Mvar"), (q,))
+            yield Meter(Channel(f"p_{name}", "MW"), (p,), bus=bus)
+            yield Meter(Channel(f"q_{name}", "Mvar"), (q,), bus=bus)
         else:
-            yield Meter(Channel(f"i_{name}", "pu"), (p, q, Measure("voltage", bus)), _current, 1 / mva)
             yield Meter(
-                Channel(f"phi_{name}", "deg"), (p, q, Measure("phase", bus)), _current_angle, _DEGREES
+                Channel(f"i_{name}", "pu"), (p, q, Measure("voltage", bus)), _current, 1 / mva, bus=bus
+            )
+            yield Meter(
+                Channel(f"phi_{name}", "deg"),
+                (p, q, Measure("phase", bus)),
+                _current_angle,
+                _DEGREES,
+                bus=bus,
             )

@@ -39,6 +39,8 @@ class Experiment:
     ambient: float = 0.0
     ambient_time: float = 1.0
     noise: float = 0.0
+    pmu_noise: float = 0.0
+    pmu_bias: float = 0.0
     step: float = 0.01
     engine: EngineName | None = None
     allow: Sequence[str] = ()
@@ -95,6 +97,9 @@ class Experiment:
             ("amplitude", 1, " pu"),
             ("ambient", 0.2, " (0.01 is 1% of each load)"),
             ("noise", 1, " (0.01 is 1% of each channel's deviation)"),
+            # Ten times what IEEE C37.118.1 allows a PMU. More is a percentage that was meant as a fraction.
+            ("pmu_noise", 0.1, " (0.0005 is a total vector error of 0.05%)"),
+            ("pmu_bias", 0.1, " (0.005 is a total vector error of 0.5%)"),
         ):
             if not 0 <= getattr(self, name) <= most:
                 raise SettingError(name, f"must be from 0 to {most}{unit}, not {getattr(self, name):g}.")

@@ -11,11 +11,13 @@ from wam.core.arrays import Floats
 from wam.core.errors import CaseError, Setting, SettingError, ShortageError
 from wam.core.progress import Progress, silent
 from wam.grid.case import Case
-from wam.grid.simulation.channels import MeterBank, plan_meters
+from wam.grid.simulation.channels import MeterBank, plan_meters, system_mva
 from wam.grid.simulation.device_names import Devices
-from wam.grid.simulation.engines import Engine, start_engine
+from wam.grid.simulation.engines import LEAST_STEPS_IN_PERIOD, Engine, Measure, start_engine
+from wam.grid.simulation.events import ForcedOscillation
 from wam.grid.simulation.experiment import Experiment
 from wam.grid.simulation.instability import StabilityCheck
+from wam.grid.simulation.pmu_error import add_pmu_error, flow_buses
 from wam.grid.simulation.probing import PREFIX, probed_units, write_probing
 from wam.grid.simulation.schedule import Schedule
 from wam.recording import Channel, Recording
@@ -25,8 +27,6 @@ _BLOCK_SECONDS = 0.2
 _BLOCK_VALUES = 2**17
 """Keeps a block's arrays near 1 MB."""
 _NOISE_STREAM = 2
-_LEAST_STEPS_IN_SWING = 10
-"""With ten steps in a period, the trapezoid rule lowers the frequency of a swing by 3%."""
 
 
 def simulate(case: Case, experiment: Experiment, progress: Progress = silent) -> Recording:
@@ -42,12 +42,15 @@ class Simulation:
         _check_step(case, experiment)
         devices = Devices(case)
         probed = probed_units(experiment, devices)
-        self._meters = plan_meters(experiment, devices, bool(probed))
+        driven = probed if experiment.amplitude or experiment.probe is not None else []
+        self._schedule = Schedule(experiment, devices, driven)
+        self._meters = plan_meters(experiment, devices, bool(probed), self._schedule.controls)
         self.channels = tuple(Channel(PREFIX + unit.name, "pu", "input") for unit in probed)
         self.channels += tuple(meter.channel for meter in self._meters)
         experiment.check_size(len(self.channels))
-        driven = probed if experiment.amplitude or experiment.probe is not None else []
-        self._schedule = Schedule(experiment, devices, driven)
+        self._labels = [forced.label(devices) for forced in ForcedOscillation.in_order(experiment)]
+        self._has_pmu_error = bool(experiment.pmu_noise or experiment.pmu_bias)
+        self._flow_buses = flow_buses(self._meters) if self._has_pmu_error else []
         self._stability = StabilityCheck(experiment, devices, self._schedule.controls)
         self._notes = list(case.notes)
         if experiment.ambient and not case.loads:
@@ -61,6 +64,7 @@ class Simulation:
             self._notes.append("Nothing is probed, since no machine has an exciter.")
         try:
             self._values = np.empty((experiment.samples, len(self.channels)))
+            self._flow_voltages = np.empty((experiment.samples, len(self._flow_buses)))
         except MemoryError as error:
             raise ShortageError(
                 Setting("duration"), ": the record does not fit in memory. Shorten it."
@@ -82,10 +86,14 @@ class Simulation:
             experiment.engine,
             progress,
         )
-        self._integrate(engine, MeterBank(self._meters, measures), progress)
+        self._integrate(engine, measures, progress)
         for meter, column in zip(self._meters, self._measured.T, strict=True):
             meter.convert(column)
-            if experiment.noise:
+        if self._has_pmu_error:
+            voltages = dict(zip(self._flow_buses, self._flow_voltages.T, strict=True))
+            add_pmu_error(self._meters, self._measured, voltages, system_mva(case), experiment)
+        if experiment.noise:
+            for meter, column in zip(self._meters, self._measured.T, strict=True):
                 _add_noise(column, meter.channel.name, experiment)
 
         origin = {
@@ -93,6 +101,7 @@ class Simulation:
             "case_hash": case.hash,
             "transfer_mw": case.transfer_mw,
             **experiment.to_dict(),
+            "forced_sources": self._labels,
             "step": experiment.fitted_step,
             "engine": engine.name,
             "engine_reason": engine.reason,
@@ -102,7 +111,14 @@ class Simulation:
         }
         return Recording(self._values, self.channels, experiment.rate, (), origin, f"{case.name}, simulated")
 
-    def _integrate(self, engine: Engine, meters: MeterBank, progress: Progress) -> None:
+    def _integrate(self, engine: Engine, measures: list[Measure], progress: Progress) -> None:
+        meters = MeterBank(self._meters, measures)
+        voltages = [measures.index(Measure("voltage", bus)) for bus in self._flow_buses]
+
+        def keep(rows: slice, measured: Floats) -> None:
+            meters.read(measured, self._measured[rows])
+            self._flow_voltages[rows] = measured[:, voltages]
+
         case, stability, controls = self._case, self._stability, len(self._schedule.controls)
         label = f"Simulating {self._experiment.duration:g} s"
         label += f" at {case.transfer_mw:.0f} MW" if case.transfer_mw else ""
@@ -113,7 +129,7 @@ class Simulation:
                 f"{case.name}: the equations have no solution at the start. Run `wam check` on it."
             )
         stability.start(initial[0, :watched])
-        meters.read(initial, self._measured[:1])
+        keep(slice(1), initial)
 
         done, last, count = 0, len(self._values) - 1, 1
         most = max(1, _BLOCK_VALUES // (controls + initial.size))
@@ -122,7 +138,7 @@ class Simulation:
             block = self._schedule.block(done, self._probing[done:stop])
             measured = engine.advance(block.spans, block.controls)
             stability.check(block, measured[:, :watched])
-            meters.read(measured[block.sampled], self._measured[done + 1 : stop + 1])
+            keep(slice(done + 1, stop + 1), measured[block.sampled])
             done = stop
             progress(label, done, last)
             pace = _BLOCK_SECONDS / (time.perf_counter() - began + 1e-9)
@@ -132,11 +148,11 @@ class Simulation:
 def _check_step(case: Case, experiment: Experiment) -> None:
     """Refuse a step too long for the fastest swing. The trapezoid rule would stay stable, and hide the error."""
     hertz = max((mode.frequency_hz for mode in case.modes), default=1.0)
-    if experiment.fitted_step * hertz * _LEAST_STEPS_IN_SWING > 1:
+    if experiment.fitted_step * hertz * LEAST_STEPS_IN_PERIOD > 1:
         raise SettingError(
             "step",
             f"{experiment.fitted_step:.3g} s is too long to follow {case.name}'s swings at {hertz:.2f} Hz. "
-            f"Use at most {math.floor(1000 / (hertz * _LEAST_STEPS_IN_SWING)) / 1000:g} s.",
+            f"Use at most {math.floor(1000 / (hertz * LEAST_STEPS_IN_PERIOD)) / 1000:g} s.",
         )
 
 

@@ -7,10 +7,27 @@ from wam.core.progress import Progress, silent
 from wam.grid.andes_adapter.system import quiet_andes
 from wam.grid.case import Case
 from wam.grid.simulation.engines.andes_engine import AndesEngine
-from wam.grid.simulation.engines.interface import ENGINES, Control, Engine, EngineName, Measure
+from wam.grid.simulation.engines.interface import (
+    ENGINES,
+    LEAST_STEPS_IN_PERIOD,
+    Control,
+    Engine,
+    EngineName,
+    Forcing,
+    Measure,
+)
 from wam.grid.simulation.engines.wiring import Wiring
 
-__all__ = ["ENGINES", "Control", "Engine", "EngineName", "Measure", "start_engine"]
+__all__ = [
+    "ENGINES",
+    "LEAST_STEPS_IN_PERIOD",
+    "Control",
+    "Engine",
+    "EngineName",
+    "Forcing",
+    "Measure",
+    "start_engine",
+]
 
 
 def start_engine(

@@ -47,12 +47,17 @@ class AndesEngine:
         if np.array_equal(controls, self._held):
             return True
         self._held = controls.copy()
-        for place, value in self._wiring.parameters(controls.tolist()).items():
-            self._wiring.array(place).v[place.position] = value
+        self._apply_controls(self._time)
         self._system.TDS.custom_event = True  # Has ANDES renew its Jacobian.
         return self._solve(INSTANT)
 
+    def _apply_controls(self, time: float) -> None:
+        for place, value in self._wiring.parameters(self._held.tolist(), time).items():
+            self._wiring.array(place).v[place.position] = value
+
     def _integrate(self, seconds: float, halvings: int = 0) -> bool:
+        if self._wiring.has_sines:
+            self._apply_controls(self._time + seconds)
         self._system.dae.set_t(self._time + seconds)
         if self._solve(seconds):
             self._time += seconds

@@ -1,7 +1,8 @@
 """Ties an experiment's controls and measures to the parameters and variables of an ANDES system."""
 
+import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -19,8 +20,10 @@ _LOAD_SIZES = {"ZIP": ("pp0", "pi0", "pz0", "qp0", "qi0", "qz0"), "FLoad": ("pv0
 _LINE_ADMITTANCES = ("gh", "bh", "gk", "bk", "ghk", "bhk")
 _OF_MACHINES = ("speed", "angle", "field", "power", "mechanical", "reactive")
 _OF_LINES = ("line", "line_fault", "p_from", "q_from", "p_to", "q_to")
-SCALING = ("load", "line", "unit")
-"""The controls that multiply their parameters by 1 + gain × control. The others add gain × control."""
+_SCALING = ("load", "line", "unit")
+_OF_ADDED_POWER = ("p_added", "q_added", "p_forced", "q_forced")
+FORCED_KINDS = ("pm", *_OF_ADDED_POWER)
+"""The kinds of control and measure that only forced oscillations need."""
 STANDING_MEASURES = (*_OF_MACHINES, "voltage", "phase", "p_from", "q_from", "p_to", "q_to")
 """The kinds of measure that can be wired at every site, since they need no meter added to the case."""
 
@@ -42,6 +45,19 @@ class Readout(NamedTuple):
     of_equation: bool = False
 
 
+class Link(NamedTuple):
+    """Joins a control, by its number, to one parameter, which is an `ArrayElement` or a slot of a program."""
+
+    control: int
+    place: Any
+    gain: float
+    scales: bool
+    """Whether it multiplies the parameter by 1 + gain × control. Otherwise it adds gain × control."""
+    angular_frequency: float
+    start: float
+    """With a frequency above zero, the gain is multiplied by a sine that starts at this time."""
+
+
 class Wiring:
     """An initialised ANDES system with its controls and measures located. Use it inside `quiet_andes`.
 
@@ -60,35 +76,46 @@ class Wiring:
         self._source, self.controls = source, controls
         faulted = [control.device for control in controls if control.kind == "fault"]
         faulted += [bus["idx"] for bus in records["Bus"] if "fault" in everywhere and "idx" in bus]
-        self.system: System = build_system(_with_instruments(records, faulted, measures), source, progress)
+        self._converters = _forced_converters(records, controls, everywhere)
+        records = _with_instruments(records, faulted, self._converters, measures)
+        self.system: System = build_system(records, source, progress)
         solve_power_flow(self.system, source)
         initialise(self.system, source)
         # A fault is always switched in, and its control gives it an admittance.
         faults = self.system.Fault
         ours = faults.idx2uid([_instrument(bus) for bus in faulted])
         faults.uf.v[ours], faults.gf.v[ours], faults.bf.v[ours] = 1, 0, 0
+        # A converter's added power is a shunt too, so it suits every model and fades with the voltage in a fault.
+        ours = faults.idx2uid([_beside(generator) for generator in self._converters])
+        faults.uf.v[ours], faults.gf.v[ours], faults.bf.v[ours] = -1 / faults.v.v[ours] ** 2, 0, 0
 
         self.places = {(c.kind, c.device): self._controlled(c.kind, c.device) for c in controls}
         """The parameters that a control changes, by its kind and device."""
         self.readouts = {measure: self._readout(measure) for measure in measures}
         for kind in everywhere:
             self._wire_everywhere(kind)
-        self._links = [
-            (place, number, gain, control.kind in SCALING)
-            for number, control in enumerate(controls)
-            for places in [self.places[control.kind, control.device]]
-            for place, gain in zip(places, gains(control, list(map(self._value, places))), strict=True)
-        ]
-        self._at_rest = {place: self._value(place) for place, *_ in self._links}
+        sites = [(self.places[c.kind, c.device], self.base(c.kind, c.device)) for c in controls]
+        self._links = link_controls(controls, sites, self._value)
+        self._at_rest = {link.place: self._value(link.place) for link in self._links}
+        self.has_sines = any(link.angular_frequency for link in self._links)
 
     def array(self, place: ArrayElement) -> Any:
         return getattr(self.system.models[place.model], place.name)
 
-    def parameters(self, controls: Sequence[float]) -> dict[ArrayElement, float]:
-        """The value of each parameter that the experiment's controls reach."""
+    def base(self, kind: str, device: Device) -> float:
+        """The value of a control that changes its parameters by 1."""
+        if kind == "pm":
+            return self._readout(Measure("mechanical", device)).scale
+        mva = float(self.system.config.mva)
+        return {"p_added": mva, "q_added": -mva}.get(kind, 1.0)
+
+    def parameters(self, controls: Sequence[float], time: float) -> dict[ArrayElement, float]:
+        """The value at this time of each parameter that the experiment's controls reach."""
         values = dict(self._at_rest)
-        for place, number, gain, scales in self._links:
+        for number, place, gain, scales, angular_frequency, start in self._links:
             change = gain * controls[number]
+            if angular_frequency:
+                change *= math.sin(angular_frequency * (time - start))
             values[place] = values[place] * (1 + change) if scales else values[place] + change
         return values
 
@@ -98,8 +125,12 @@ class Wiring:
     def _wire_everywhere(self, kind: Any) -> None:
         if kind == "unit":
             devices = list(self.system.StaticGen.uid)
+        elif kind in _OF_ADDED_POWER:
+            devices = list(self._converters)
         else:
-            owners = {"vref": "Exciter", "load": "StaticLoad"} | dict.fromkeys(_OF_MACHINES, "SynGen")
+            owners = {"vref": "Exciter", "load": "StaticLoad"} | dict.fromkeys(
+                ("pm", *_OF_MACHINES), "SynGen"
+            )
             group = self.system.groups[owners.get(kind, "ACLine" if kind in _OF_LINES else "ACNode")]
             devices = [
                 idx
@@ -109,7 +140,7 @@ class Wiring:
             ]
         for device in devices:
             with suppress(CaseError, KeyError):  # An experiment that asks for this site gets the error.
-                if kind in STANDING_MEASURES:
+                if kind in (*STANDING_MEASURES, "p_forced", "q_forced"):
                     measure = Measure(kind, device)
                     self.readouts[measure] = self._readout(measure)
                 else:
@@ -124,10 +155,16 @@ class Wiring:
         return ArrayElement(model.class_name, name, model.idx2uid(device))
 
     def _controlled(self, kind: str, device: Device) -> list[ArrayElement]:
-        """The parameters that a control changes, in the order of its `gains`."""
+        """The parameters that a control changes, in the order of its `_gains`."""
         match kind:
             case "vref":
                 return [self._place("Exciter", "vref0", device)]
+            case "pm":
+                model = self.system.SynGen.idx2model(device)
+                held = model.input_constants.get("pm", "pm") if model.class_name.startswith(PREFIX) else "tm0"
+                return [self._place("SynGen", held, device)]
+            case "p_added" | "q_added":
+                return [self._place("Fault", "gf" if kind == "p_added" else "bf", _beside(device))]
             case "fault":
                 return [self._place("Fault", name, _instrument(device)) for name in ("gf", "bf")]
             case "line_fault":
@@ -212,6 +249,9 @@ class Wiring:
                 balance = "a" if measure.kind == "p_converter" else "v"
                 balance = f"bus_{balance}" if model.class_name.startswith(PREFIX) else balance
                 return Readout(self._place(model.class_name, balance, idx), -mva, of_equation=True)
+            case "p_forced" | "q_forced":
+                balance = "a" if measure.kind == "p_forced" else "v"
+                return Readout(self._place("Fault", balance, _beside(device)), -mva, of_equation=True)
             case "voltage" | "phase":
                 return Readout(self._place("Bus", "v" if measure.kind == "voltage" else "a", device))
             case "frequency":
@@ -221,7 +261,25 @@ class Wiring:
                 return Readout(self._place("Line", balance, device), mva, of_equation=True)
 
 
-def gains(control: Control, at_rest: Sequence[float]) -> list[float]:
+def link_controls(
+    controls: Sequence[Control], sites: Sequence[tuple[list[Any], float]], at_rest: Callable[[Any], float]
+) -> list[Link]:
+    """The links of controls, in the order in which they act. Each site is a control's parameters and its base."""
+    links = []
+    for number, (control, (places, base)) in enumerate(zip(controls, sites, strict=True)):
+        values, scales = list(map(at_rest, places)), control.kind in _SCALING
+        gains = _gains(control, values)
+        if control.forcing and scales:  # Two factors would multiply, and a forcing must add.
+            gains, scales = [gain * value for gain, value in zip(gains, values, strict=True)], False
+        _, hertz, start = control.forcing or (0, 0.0, 0.0)
+        links += [
+            Link(number, place, gain / base, scales, math.tau * hertz, start)
+            for place, gain in zip(places, gains, strict=True)
+        ]
+    return sorted(links, key=lambda link: not link.scales)
+
+
+def _gains(control: Control, at_rest: Sequence[float]) -> list[float]:
     """The gain from a control to each parameter that it changes, whose values at rest are given."""
     if control.kind == "fault":
         admittances = [1 / control.impedance]
@@ -240,11 +298,33 @@ def _instrument(bus: Device) -> str:
     return f"wam at {bus}"
 
 
-def _with_instruments(records: Records, faulted: Sequence[Device], measures: Sequence[Measure]) -> Records:
-    """Add a switched-off fault at each faulted bus, and a frequency meter at each metered bus."""
+def _beside(generator: Device) -> str:
+    return f"wam beside {generator}"
+
+
+def _forced_converters(
+    records: Records, controls: Sequence[Control], everywhere: Collection[str]
+) -> dict[Device, Device]:
+    """The bus of each generator that may have power added to it."""
+    wanted = {control.device for control in controls if control.kind in _OF_ADDED_POWER}
+    anywhere = any(kind in _OF_ADDED_POWER for kind in everywhere)
+    # Of the models that replace a generator, only machines have an inertia.
+    return {
+        row["gen"]: row["bus"]
+        for rows in (records.values() if wanted or anywhere else ())
+        for row in rows
+        if "gen" in row and "bus" in row and (row["gen"] in wanted or (anywhere and "M" not in row))
+    }
+
+
+def _with_instruments(
+    records: Records, faulted: Sequence[Device], converters: dict[Device, Device], measures: Sequence[Measure]
+) -> Records:
+    """Add a switched-off fault at each faulted bus and forced converter, and a meter for each frequency."""
+    shunts = {_instrument(bus): bus for bus in faulted} | {_beside(g): bus for g, bus in converters.items()}
     metered = dict.fromkeys(measure.device for measure in measures if measure.kind == "frequency")
     added = {
-        "Fault": [{"idx": _instrument(bus), "bus": bus, "tf": -1.0} for bus in dict.fromkeys(faulted)],
+        "Fault": [{"idx": idx, "bus": bus, "tf": -1.0} for idx, bus in shunts.items()],
         "BusFreq": [{"idx": _instrument(bus), "bus": bus} for bus in metered],
     }
     return records | {model: [*records.get(model, ()), *rows] for model, rows in added.items() if rows}

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from wam.grid.simulation.device_names import Devices
 from wam.grid.simulation.events.event import Event, Switching
 from wam.grid.simulation.events.fault import Fault
+from wam.grid.simulation.events.forced import ForcedOscillation
 from wam.grid.simulation.events.line_fault import LineFault
 from wam.grid.simulation.events.load_step import LoadStep
 from wam.grid.simulation.events.trip import Reclosing, Trip
@@ -17,6 +18,7 @@ __all__ = [
     "EVENT_KINDS",
     "Event",
     "Fault",
+    "ForcedOscillation",
     "LineFault",
     "LoadStep",
     "Reclosing",
@@ -26,7 +28,7 @@ __all__ = [
     "plan_switchings",
 ]
 
-EVENT_KINDS: list[type[Event]] = [Reclosing, LineFault, Trip, LoadStep, VrefStep, Fault]
+EVENT_KINDS: list[type[Event]] = [Reclosing, LineFault, Trip, LoadStep, VrefStep, ForcedOscillation, Fault]
 """Events at the same instant act in this order, so a line opens just before a fault at its bus clears.
 A fault on the line itself must go in its stages before the line opens, and come back after it closes."""
 

@@ -84,14 +84,18 @@ class Event(ABC):
 
     def position(self, experiment: Experiment, delay: float = 0.0) -> float:
         """The event's time, or a moment `delay` seconds later, in samples. It must lie within the record."""
-        # Rounded, so that 1 + 0.1 s and 1.1 s are the same instant, and on a sample.
-        position = round((self.time + delay) * experiment.rate, 6)
+        position = in_samples(self.time + delay, experiment)
         if position >= experiment.samples - 1:
             raise self.error(
                 f"{self.time + delay:g} s is not before the record's last sample, at "
                 f"{(experiment.samples - 1) / experiment.rate:g} s. Make it earlier, or the duration longer."
             )
         return position
+
+
+def in_samples(seconds: float, experiment: Experiment) -> float:
+    """A time in samples. It is rounded, so that 1 + 0.1 s and 1.1 s are the same instant, and on a sample."""
+    return round(seconds * experiment.rate, 6)
 
 
 def exact(number: float, sign: str = "") -> str:

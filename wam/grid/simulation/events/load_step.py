@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from wam.core.errors import listing
-from wam.grid.simulation.device_names import Devices
+from wam.grid.inventory import Load
+from wam.grid.simulation.device_names import Blame, Devices
 from wam.grid.simulation.engines import Control
 from wam.grid.simulation.events.event import AT_TIME, NUMBER, Event, Switching, exact
 
@@ -57,15 +58,10 @@ class LoadStep(Event):
         """Add up the steps at each bus. Together they cannot take off more than the whole load."""
         changes: dict[Any, float] = {}
         for step in cls.in_order(experiment):
-            bus = devices.bus(step.bus, step.error)
-            if not (loads := [load for load in devices.case.loads if load.bus == bus]):
-                loaded = listing(dict.fromkeys(load.bus for load in devices.case.loads)) or "none"
-                raise step.error(f"bus {bus} has no load. The buses with one: {loaded}.")
-            mw = sum(load.mw for load in loads)
-            if step.unit != "%" and not mw:
-                raise step.error(f"the load at bus {bus} draws no MW. Give the step in %.")
+            loads, whole = loads_at(step.bus, step.unit, devices, step.error)
+            bus, mw = loads[0].bus, sum(load.mw for load in loads)
             before = changes.get(bus, 0.0)
-            changes[bus] = after = before + step.change / (100 if step.unit == "%" else mw)
+            changes[bus] = after = before + step.change / whole
             if not -1 - 1e-9 <= after < math.inf:
                 raise step.error(f"bus {bus} has only {mw:.6g} MW of load. Make the step smaller.")
             count = max(1, math.ceil(min(abs(after - before), 2) / _STAGE))
@@ -74,3 +70,14 @@ class LoadStep(Event):
                 yield from (
                     Switching(step.position(experiment), Control("load", d.idx), stage) for d in loads
                 )
+
+
+def loads_at(name: str | int, unit: str, devices: Devices, blame: Blame) -> tuple[list[Load], float]:
+    """The loads at a bus, and their whole size in `unit`, which is MW or %."""
+    bus = devices.bus(name, blame)
+    if not (loads := [load for load in devices.case.loads if load.bus == bus]):
+        loaded = listing(dict.fromkeys(load.bus for load in devices.case.loads)) or "none"
+        raise blame(f"bus {bus} has no load. The buses with one: {loaded}.")
+    if not (whole := 100 if unit == "%" else sum(load.mw for load in loads)):
+        raise blame(f"the load at bus {bus} draws no MW. Give the change in %.")
+    return loads, whole

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from wam.core.errors import listing
-from wam.grid.inventory import Branch
+from wam.grid.inventory import Branch, Unit
 from wam.grid.simulation.device_names import Devices
 from wam.grid.simulation.engines import Control
 from wam.grid.simulation.events.event import AT_TIME, Event, Switching, exact
@@ -106,6 +106,14 @@ class Reclosing(Event):
             if closed[line] > sum(opening < position for opening in openings(line, experiment, devices)):
                 raise reclosing.error(f"{reclosing.line} is not open then. Trip it earlier.")
             yield Switching(position, Control("line", line.idx), 0.0)
+
+
+def trip_position(unit: Unit, experiment: "Experiment", devices: Devices) -> float:
+    """The position in time at which a unit is tripped. It is infinite if it never is."""
+    for trip in Trip.in_order(experiment):
+        if not devices.names_a_line(trip.device) and devices.unit(trip.device, trip.error) == unit:
+            return trip.position(experiment)
+    return math.inf
 
 
 def openings(line: Branch, experiment: "Experiment", devices: Devices) -> list[float]:

@@ -21,7 +21,7 @@ from wam.grid.simulation.engines.compiled.reduction import reduce_equations
 from wam.grid.simulation.engines.compiled.terminals import Terminals, connect, make_directory
 from wam.grid.simulation.engines.compiled.tracing import trace
 from wam.grid.simulation.engines.interface import Control, Measure
-from wam.grid.simulation.engines.wiring import STANDING_MEASURES, Wiring
+from wam.grid.simulation.engines.wiring import FORCED_KINDS, STANDING_MEASURES, Wiring
 
 MOST_BUSES_IN_STRAIGHT_LINE = 50
 """Straight-line code is the faster while there are too few devices to fill vectors. Larger cases get loops."""
@@ -38,6 +38,8 @@ def cached_program(
     kinds: set[str] = {control.kind for control in controls}
     if in_lanes:  # In a loop, a site that is not used costs next to nothing.
         kinds |= {"vref", "fault", "line", "unit", "load", *STANDING_MEASURES}
+        if any(control.forcing for control in controls):
+            kinds |= set(FORCED_KINDS)
     key = [
         case.hash,
         in_lanes,

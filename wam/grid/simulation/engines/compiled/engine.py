@@ -102,7 +102,7 @@ class CompiledEngine:
     def _rescue_step(self, seconds: float, need: int) -> bool:
         run = self._run
         if need == trapezoid.JACOBIAN_STALE:
-            trapezoid.begin_step(self._program, run, seconds)
+            trapezoid.begin_step(self._program, run, self._terminals, seconds)
         run.counts[trapezoid.STEPS_DONE] += 1
         return self._finish_step(seconds, 0)
 
@@ -126,7 +126,7 @@ class CompiledEngine:
             return True
         for _ in range(2):
             run.unknowns[:] = run.last
-            trapezoid.begin_step(program, run, seconds / 2)
+            trapezoid.begin_step(program, run, self._terminals, seconds / 2)
             if halvings == MOST_HALVINGS or not self._finish_step(seconds / 2, halvings + 1):
                 return False
         return True

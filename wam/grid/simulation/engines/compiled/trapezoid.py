@@ -106,7 +106,7 @@ def advance(
             seconds = spans[row] / steps[row]
             if counts[WASTE] > _MOST_WASTE or abs(seconds - run.figures[STEP_LENGTH]) > 1e-6 * seconds:
                 return JACOBIAN_STALE
-            begin_step(program, run, seconds)
+            begin_step(program, run, terminals, seconds)
             if not iterate(program, run, for_step, seconds, 3):
                 return STEP_UNSOLVED
             end_step(program, run, seconds)
@@ -130,14 +130,20 @@ def apply_controls(program: CompiledProgram, run: IntegratorState, terminals: Te
 
 
 @_inner
-def begin_step(program: CompiledProgram, run: IntegratorState, seconds: float) -> None:
-    """Commit the memories, set the clock, and guess the unknowns."""
+def begin_step(program: CompiledProgram, run: IntegratorState, terminals: Terminals, seconds: float) -> None:
+    """Commit the memories, move the clock and the sines to the step's end, and guess the unknowns."""
     if len(program.memories):
         evaluate(program, run)
         first = len(run.unknowns) + 2 * len(program.bounded)
         for memory in range(len(program.memories)):
             program.given[program.memories[memory]] = program.results[first + memory]
     program.given[TIME], program.given[STEP] = run.figures[CLOCK] + seconds, seconds
+    sines = terminals.sines
+    if len(sines):
+        for k in range(len(sines)):
+            angle = sines[k, 2] * (program.given[TIME] - sines[k, 3])
+            terminals.gains[int(sines[k, 0])] = sines[k, 1] * math.sin(angle)
+        apply_controls(program, run, terminals)
     for i in range(len(run.unknowns)):
         smooth = abs(run.twist[i]) < abs(run.bend[i])
         run.unknowns[i] = run.last[i] + run.slope[i] + run.bend[i] + smooth * run.twist[i]
