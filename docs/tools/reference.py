@@ -16,6 +16,7 @@ OTHER_TYPES = (
     "wam.grid.Reclosing",
     "wam.grid.LoadStep",
     "wam.grid.VrefStep",
+    "wam.grid.ForcedOscillation",
     "wam.grid.Finding",
     "wam.identify.Score",
     "wam.identify.refined.live.LivePredictor",

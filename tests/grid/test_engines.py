@@ -200,7 +200,7 @@ def engine_for(equations, slots, step=0.01):
     program = build_program(equations)
     readings = list(range(len(program.measures)))
     directory = {
-        "vref": json.dumps([slots, [[at] for at in slots]]),
+        "vref": json.dumps([slots, [[[at], 1] for at in slots]]),
         "field 0": json.dumps([readings, [[number, 1, 0] for number in readings]]),
     }
     controls, measures = [Control("vref", at) for at in slots], [Measure("field", n) for n in readings]

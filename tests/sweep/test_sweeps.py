@@ -188,6 +188,26 @@ def test_a_dataset_holds_each_record_once_and_none_that_is_stale(write, tmp_path
     assert np.array_equal(data["dw_G1"][data["record"] == table["testing_record"][0]], alone["dw_G1"])
 
 
+def test_a_dataset_labels_each_run_and_record_with_its_cause(write, tmp_path):
+    sweep = """[sweep]
+        produce = "dataset"
+        vary.grid.forced = [[], "governor:g1@1,0.7Hz,20MW", ["load:7@2,1Hz,1%", "exciter:G3@1,0.4Hz,0.01pu"]]
+        vary.grid.trips = [[], "8-7:1@3"]
+        vary.grid.pmu_noise = [0.001]
+        vary.grid.pmu_bias = [0.002]"""
+    file = write(sweep, "[grid]\ncase = 'kundur'\nduration = 5\nrecord = 'voltage'")
+    table = wam.run_sweep(file, tmp_path, workers=1).to_pandas().astype(object).fillna("")
+    fields = ("device", "name", "frequency_hz", "size")
+    labels = table[[f"training_forced_{field}" for field in fields]].to_numpy().tolist()
+    assert labels[::2] == [[""] * 4, ["governor", "G1", 0.7, 20], ["exciter", "G3", 0.4, 0.01]]
+    assert list(table["training_forced_2_device"][::2]) == ["", "", "load"]
+    assert list(table["training_trip_name"]) == ["", "7-8:1"] * 3
+    origin = wam.read_recording(next(tmp_path.glob(f"dataset/*{table['training_record'][3]}/*"))).origin
+    assert [origin["forced_sources"][0][field] for field in fields] == labels[3]
+    assert origin["tripped"] == [{"device": "line", "name": "7-8:1", "time": 3}]
+    assert wam.run_sweep(file, tmp_path, workers=1).reused == 6
+
+
 def test_a_probe_travels_as_content(write, tmp_path):
     probe = wam.simulate("kundur", duration=10, seed=7)
     probe.save(tmp_path / "probe.csv")

@@ -8,6 +8,7 @@ from wam.core.errors import listing
 from wam.grid import Case
 from wam.grid.simulation.events import EVENT_KINDS
 from wam.plot.one_line import plot_two_area
+from wam.plot.setting_labels import setting_label
 from wam.recording import Recording
 from wam.report.page import Block, Chart, ReportTable, Section
 
@@ -66,11 +67,15 @@ def _account(recording: Recording) -> str:
         machines = listing(name.removeprefix("dvref_") for name in recording.inputs)
         parts = [f"the exciters ({machines}) are probed with {_SIGNALS[origin['signal']].format(**origin)}"]
     events = (kind.setting for kind in EVENT_KINDS if origin[kind.setting])
-    parts += [f"the {key.replace('_', ' ')} are {listing(origin[key])}" for key in events]
+    parts += [f"the {setting_label(key).words} are {listing(origin[key])}" for key in events]
     if origin["ambient"]:
         parts.append(f"each load drifts by {100 * origin['ambient']:g}% RMS")
     if origin["noise"]:
         parts.append(f"each measurement has noise of {100 * origin['noise']:g}% of its deviation")
+    if origin["pmu_noise"]:
+        parts.append(f"each phasor has noise of {100 * origin['pmu_noise']:g}% RMS")
+    if origin["pmu_bias"]:
+        parts.append(f"each phasor has a fixed error of up to {100 * origin['pmu_bias']:g}%")
     return f"{'; '.join(parts)}."
 
 

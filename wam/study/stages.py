@@ -24,6 +24,8 @@ Evaluations = dict[str, dict[str, identify.Evaluation]]
 """Scores on the test record, by method and then by step of training."""
 
 _NO_TIME_LIMIT = 1e6
+_ONLY_IF_USED = ("forced", "pmu_noise", "pmu_bias")
+"""A dataset's records are named by a digest of their settings. Stored ones lack these, and keep their names."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +90,7 @@ def _case_stage(scenario: ScenarioFile, purpose: Purpose) -> Stage:
 
 def _record_stage(scenario: ScenarioFile, purpose: Purpose, case: Stage) -> Stage:
     settings = scenario.experiments[purpose].settings()
+    settings = {name: value for name, value in settings.items() if value or name not in _ONLY_IF_USED}
     probe = settings.pop("probe")
     inputs = (case,) if probe is None else (case, probe)
     return Stage("record", f"grid.{purpose}", settings, inputs)

@@ -61,7 +61,7 @@ class Meter:
     scale: float = 1.0
     offset: float = 0.0
     bus: Any = None
-    """The bus of the PMU that would measure it, if one would."""
+    """For a flow, the bus at which it is measured."""
 
     def convert(self, column: Floats) -> None:
         """Turn the formula's values over the whole record into the channel's, in place."""
@@ -158,7 +158,7 @@ def _of_buses(quantity: Any, names: list[str], devices: Devices, blame: Blame) -
     scale, offset = {"deg": (_DEGREES, 0.0), "Hz": (hertz, hertz)}.get(symbol, (1.0, 0.0))
     for bus in [devices.bus(name, blame) for name in names] or devices.case.buses:
         yield Meter(
-            Channel(f"{prefix}_{label(bus)}", symbol), (Measure(quantity, bus),), _total, scale, offset, bus
+            Channel(f"{prefix}_{label(bus)}", symbol), (Measure(quantity, bus),), _total, scale, offset
         )
 
 
@@ -178,13 +178,7 @@ def _of_lines(quantity: str, names: list[str], devices: Devices, blame: Blame) -
             yield Meter(Channel(f"p_{name}", "MW"), (p,), bus=bus)
             yield Meter(Channel(f"q_{name}", "Mvar"), (q,), bus=bus)
         else:
+            yield Meter(Channel(f"i_{name}", "pu"), (p, q, Measure("voltage", bus)), _current, 1 / mva)
             yield Meter(
-                Channel(f"i_{name}", "pu"), (p, q, Measure("voltage", bus)), _current, 1 / mva, bus=bus
-            )
-            yield Meter(
-                Channel(f"phi_{name}", "deg"),
-                (p, q, Measure("phase", bus)),
-                _current_angle,
-                _DEGREES,
-                bus=bus,
+                Channel(f"phi_{name}", "deg"), (p, q, Measure("phase", bus)), _current_angle, _DEGREES
             )

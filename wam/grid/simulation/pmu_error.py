@@ -25,7 +25,7 @@ asks for its accuracy down to a tenth of the rated current, and the system's bas
 
 def flow_buses(meters: Sequence[Meter]) -> list[Any]:
     """The buses at which flows are recorded. Their voltages turn those flows into currents."""
-    return list(dict.fromkeys(meter.bus for meter in meters if meter.channel.name.startswith("p_")))
+    return list(dict.fromkeys(meter.bus for meter in meters if meter.bus is not None))
 
 
 def add_pmu_error(

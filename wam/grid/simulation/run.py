@@ -14,7 +14,7 @@ from wam.grid.case import Case
 from wam.grid.simulation.channels import MeterBank, plan_meters, system_mva
 from wam.grid.simulation.device_names import Devices
 from wam.grid.simulation.engines import LEAST_STEPS_IN_PERIOD, Engine, Measure, start_engine
-from wam.grid.simulation.events import ForcedOscillation
+from wam.grid.simulation.events import event_labels
 from wam.grid.simulation.experiment import Experiment
 from wam.grid.simulation.instability import StabilityCheck
 from wam.grid.simulation.pmu_error import add_pmu_error, flow_buses
@@ -48,7 +48,7 @@ class Simulation:
         self.channels = tuple(Channel(PREFIX + unit.name, "pu", "input") for unit in probed)
         self.channels += tuple(meter.channel for meter in self._meters)
         experiment.check_size(len(self.channels))
-        self._labels = [forced.label(devices) for forced in ForcedOscillation.in_order(experiment)]
+        self._labels = event_labels(experiment, devices)
         self._has_pmu_error = bool(experiment.pmu_noise or experiment.pmu_bias)
         self._flow_buses = flow_buses(self._meters) if self._has_pmu_error else []
         self._stability = StabilityCheck(experiment, devices, self._schedule.controls)
@@ -101,7 +101,7 @@ class Simulation:
             "case_hash": case.hash,
             "transfer_mw": case.transfer_mw,
             **experiment.to_dict(),
-            "forced_sources": self._labels,
+            **self._labels,
             "step": experiment.fitted_step,
             "engine": engine.name,
             "engine_reason": engine.reason,

@@ -40,6 +40,8 @@ class SweepRun(NamedTuple):
     points: dict[Purpose, Task]
     results: tuple[Task, ...]
     """The models, and the tasks whose results go into the run's row."""
+    labels: dict[str, Any]
+    """For a dataset, the cells that say what is forced and tripped."""
 
 
 class TaskGraph:
@@ -56,8 +58,10 @@ class TaskGraph:
         for number, choice in enumerate(file.choices(), 1):
             try:
                 scenario = file.scenario(choice)
-                self.runs.append(self._run(scenario, tuple(map(cell, choice.values()))))
+                points, results = self._tasks_of(scenario)
                 checker.check(scenario)
+                labels = {} if scenario.for_models else checker.labels(scenario)
+                self.runs.append(SweepRun(tuple(map(cell, choice.values())), points, results, labels))
             except WamError as error:
                 values = ", ".join(f"{k} = {json.dumps(v, default=str)}" for k, v in choice.items())
                 error.parts += (f"\nThis is run {number} of {file.path}, with {values}.",)
@@ -82,7 +86,7 @@ class TaskGraph:
         ordered = (places[place] for place in sorted(places))
         return list(dict.fromkeys(task for run in ordered for task in (*run.points.values(), *run.results)))
 
-    def _run(self, scenario: ScenarioFile, choice: tuple[Any, ...]) -> SweepRun:
+    def _tasks_of(self, scenario: ScenarioFile) -> tuple[dict[Purpose, Task], tuple[Task, ...]]:
         pipeline = Pipeline(scenario, for_table=True)
         tasks: dict[Stage, Task] = {}
 
@@ -102,7 +106,7 @@ class TaskGraph:
         else:
             records = pipeline.records.values()
             results = [self._task("partition", {"section": r.section}, task_of(r)) for r in records]
-        return SweepRun(choice, points, tuple(results))
+        return points, tuple(results)
 
     def _probe(self, probe: Recording) -> Task:
         probe = replace(probe, source=Path(probe.source).name, origin={})

@@ -35,6 +35,7 @@ def tabulate(graph: TaskGraph, store: Store) -> pd.DataFrame:
     columns: dict[str, list[Any]] = {}
     for done, run in enumerate(graph.runs):
         row = {"run": done + 1} | dict(zip(graph.file.keys, run.choice, strict=True)) | _outcome(run, store)
+        row |= run.labels
         for name in row:
             if name not in columns:
                 columns[name] = [None] * len(graph.runs)

@@ -9,13 +9,16 @@ from typing import Any
 
 from wam import budget, grid
 from wam.core.progress import Progress
+from wam.grid.inventory import label
 from wam.grid.loading import find_outages
 from wam.grid.simulation.channels import plan_meters
 from wam.grid.simulation.device_names import Devices
-from wam.grid.simulation.events import plan_switchings
+from wam.grid.simulation.events import event_labels, plan_switchings
 from wam.grid.simulation.probing import probed_units
 from wam.study.preflight import require_speeds
-from wam.study.scenario import ScenarioFile
+from wam.study.scenario import Purpose, ScenarioFile
+
+_LABEL_COLUMNS = {"forced_sources": "forced", "tripped": "trip"}
 
 
 class RunChecker:
@@ -29,15 +32,12 @@ class RunChecker:
 
     def check(self, scenario: ScenarioFile) -> None:
         for purpose, experiment in scenario.experiments.items() if self._one_case else ():
-            loading: dict[str, Any] = scenario.loading(purpose) | {"transfer": None}
-            outages = loading.pop("outages") or ()
-            if not self._is_new(loading, outages, experiment.to_dict() | {"seed": 0}):
+            loading = scenario.loading(purpose) | {"transfer": None}
+            if not self._is_new(loading, experiment.to_dict() | {"seed": 0}):
                 continue
             with scenario.in_section(f"grid.{purpose}"):
-                if (name := repr(loading)) not in self._devices:
-                    self._devices[name] = Devices(grid.load_case(**loading, progress=self._progress))
-                devices = self._devices[name]
-                find_outages(devices.case, outages)
+                devices = self._devices_of(scenario, purpose)
+                find_outages(devices.case, loading["outages"] or ())
                 plan_switchings(experiment, devices)
                 meters = plan_meters(experiment, devices, bool(probed_units(experiment, devices)))
                 if scenario.for_models and purpose != "modes":
@@ -45,6 +45,26 @@ class RunChecker:
         if scenario.for_models and scenario.settings.budget:
             with scenario.in_section("budget"):
                 self._check_budget(scenario.planning())
+
+    def labels(self, scenario: ScenarioFile) -> dict[str, Any]:
+        """The cells that say what is forced and tripped in each record of a checked run."""
+        cells: dict[str, Any] = {}
+        for purpose, experiment in scenario.experiments.items():
+            devices = self._devices_of(scenario, purpose) if self._one_case else None
+            for kind, events in event_labels(experiment, devices).items():
+                for number, event in enumerate(events, 1):
+                    prefix = f"{purpose}_{_LABEL_COLUMNS[kind]}" + f"_{number}" * (number > 1)
+                    if event.get("bus") is not None:  # As a number in a column with gaps, 7 would read 7.0.
+                        event["bus"] = label(event["bus"])
+                    cells |= {f"{prefix}_{field}": value for field, value in event.items()}
+        return cells
+
+    def _devices_of(self, scenario: ScenarioFile, purpose: Purpose) -> Devices:
+        """The devices of a record's case, with every line in service."""
+        loading: dict[str, Any] = scenario.loading(purpose) | {"transfer": None, "outages": None}
+        if (name := repr(loading)) not in self._devices:
+            self._devices[name] = Devices(grid.load_case(**loading, progress=self._progress))
+        return self._devices[name]
 
     def _check_budget(self, planning: dict[str, Any]) -> None:
         budget.Objectives(tuple(planning.pop("k")), planning.pop("min_return"), planning.pop("upper_k"))

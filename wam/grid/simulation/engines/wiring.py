@@ -87,7 +87,10 @@ class Wiring:
         faults.uf.v[ours], faults.gf.v[ours], faults.bf.v[ours] = 1, 0, 0
         # A converter's added power is a shunt too, so it suits every model and fades with the voltage in a fault.
         ours = faults.idx2uid([_beside(generator) for generator in self._converters])
-        faults.uf.v[ours], faults.gf.v[ours], faults.bf.v[ours] = -1 / faults.v.v[ours] ** 2, 0, 0
+        faults.uf.v[ours] = [
+            -1 / v**2 if v else 0 for v in faults.v.v[ours]
+        ]  # Exact at the starting voltage.
+        faults.gf.v[ours] = faults.bf.v[ours] = 0
 
         self.places = {(c.kind, c.device): self._controlled(c.kind, c.device) for c in controls}
         """The parameters that a control changes, by its kind and device."""

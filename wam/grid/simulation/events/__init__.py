@@ -1,6 +1,6 @@
 """The timed events of a simulation. To add a kind, subclass `Event` in a new file and list it below."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from wam.grid.simulation.device_names import Devices
 from wam.grid.simulation.events.event import Event, Switching
@@ -25,6 +25,7 @@ __all__ = [
     "Switching",
     "Trip",
     "VrefStep",
+    "event_labels",
     "plan_switchings",
 ]
 
@@ -37,3 +38,11 @@ def plan_switchings(experiment: "Experiment", devices: Devices) -> list[Switchin
     """Check an experiment's events against the case, and return their switchings in order of time."""
     switchings = [switching for kind in EVENT_KINDS for switching in kind.switchings(experiment, devices)]
     return sorted(switchings, key=lambda switching: switching.position)
+
+
+def event_labels(experiment: "Experiment", devices: Devices | None) -> dict[str, list[dict[str, Any]]]:
+    """The truth that a labelled dataset needs: each forced oscillation and each trip, in order of time."""
+    return {
+        "forced_sources": [forced.label(devices) for forced in ForcedOscillation.in_order(experiment)],
+        "tripped": [trip.label(devices) for trip in Trip.in_order(experiment)],
+    }

@@ -8,7 +8,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, Self
 
 from wam.core.errors import Setting, SettingError, listing, suggestion
-from wam.grid.inventory import Unit
+from wam.grid.inventory import Unit, label
 from wam.grid.simulation.device_names import Devices
 from wam.grid.simulation.engines import LEAST_STEPS_IN_PERIOD, Control, Forcing
 from wam.grid.simulation.events.event import NUMBER, Event, Switching, exact, in_samples
@@ -114,15 +114,16 @@ class ForcedOscillation(Event):
                 done = match[0]
         return super().parse(text)
 
-    def label(self, devices: Devices) -> dict[str, Any]:
-        """The fields as plain JSON values, with the case's own spelling of the name, and the source's bus."""
-        if self.device == "load":
+    def label(self, devices: Devices | None) -> dict[str, Any]:
+        """The fields as plain JSON values. With a case, the name is spelt as there, and the bus is known."""
+        name, bus = self.name, None
+        if devices and self.device == "load":
             name = bus = devices.bus(self.name, self.error)
-        else:
+        elif devices:
             name, bus = (unit := self._unit(devices)).name, unit.bus
         return {
             "device": self.device,
-            "name": str(name),
+            "name": label(name),
             "bus": bus,
             "time": self.time,
             "frequency_hz": self.frequency,

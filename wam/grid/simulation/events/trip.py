@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from wam.core.errors import listing
-from wam.grid.inventory import Branch, Unit
+from wam.grid.inventory import Branch, Unit, line_name
 from wam.grid.simulation.device_names import Devices
 from wam.grid.simulation.engines import Control
 from wam.grid.simulation.events.event import AT_TIME, Event, Switching, exact
@@ -38,6 +38,15 @@ class Trip(Event):
 
     def __str__(self) -> str:
         return f"{self.device}@{exact(self.time)}"
+
+    def label(self, devices: Devices | None) -> dict[str, Any]:
+        """What trips and when, as plain JSON values. With a case, each line or unit has just one name."""
+        device, name = None, self.device
+        if devices and devices.names_a_line(name):
+            device, name = "line", line_name(devices.line(name, self.error)[0])
+        elif devices:
+            device, name = "unit", devices.unit(name, self.error).name
+        return {"device": device, "name": name, "time": self.time}
 
     @classmethod
     def switchings(cls, experiment: "Experiment", devices: Devices) -> Iterator[Switching]:
