@@ -1,6 +1,7 @@
 """Scores the default predictor on splits of measured and of synthetic drifting records.
 
-Each figure is the mean NMSE as a share of that of repeating the last sample. Further files may be named.
+Each figure is the mean NMSE as a share of that of repeating the last sample, or under ARX of that of the linear
+baseline 1 s ahead. Further files may be named.
 """
 
 import argparse
@@ -62,11 +63,15 @@ def noisier(recording, seed):
 
 
 def shares(model, test):
+    """Over repeating one step and 1 s ahead, and over ARX 1 s ahead."""
     scores = wam.evaluate(model, test)
-    horizons = [horizon for horizon in scores.horizons if horizon != "free run"]
-    return [
-        scores.mean("nmse", h) / scores.mean("nmse", h, "Repeat last") for h in (horizons[0], horizons[-1])
-    ]
+    first, last = scores.horizons[0], scores.horizons[-2]
+    pairs = ((first, "Repeat last"), (last, "Repeat last"), (last, "ARX"))
+    return [scores.mean("nmse", h) / scores.mean("nmse", h, baseline) for h, baseline in pairs]
+
+
+def print_row(name, label, figures):
+    print(f"{name[:29]:30}{label:>11}{''.join(f'{x:8.3f}' for x in figures)}", flush=True)
 
 
 def main():
@@ -75,16 +80,20 @@ def main():
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     records = [(f.name, wam.read_recording(f)) for f in options.files or [PUBLIC / name for name in FILES]]
-    print(f"{'Record':30}{'Trained on':>11}{'1 step':>8}{'1 s':>8}{'noisier':>9}{'1 s':>8}{'seconds':>9}")
-    for name, recording in records + ([] if options.files else list(drifting(options.seed))):
-        for label, cuts in SPLITS.items():
-            began, test = time.perf_counter(), part(recording, *cuts[2:])
-            model = wam.train(part(recording, *cuts[:2]))
-            seconds = time.perf_counter() - began
-            figures = shares(model, test) + shares(model, noisier(test, options.seed))
-            print(
-                f"{name[:29]:30}{label:>11}{''.join(f'{x:8.3f}' for x in figures)}{seconds:9.1f}", flush=True
-            )
+    groups = {"Measured": records} | ({} if options.files else {"Synthetic": drifting(options.seed)})
+    headings = ("1 step", "1 s", "ARX", "noisier", "1 s", "ARX", "CPU s")
+    print(f"{'Record':30}{'Trained on':>11}{''.join(f'{heading:>8}' for heading in headings)}")
+    for group, members in groups.items():
+        rows = []
+        for name, recording in members:
+            for label, cuts in SPLITS.items():
+                began, test = time.process_time(), part(recording, *cuts[2:])
+                model = wam.train(part(recording, *cuts[:2]))
+                seconds = time.process_time() - began
+                rows.append([*shares(model, test), *shares(model, noisier(test, options.seed)), seconds])
+                print_row(name, label, rows[-1])
+        for summary in (np.median, np.max):
+            print_row(group, summary.__name__, summary(rows, axis=0))
 
 
 if __name__ == "__main__":

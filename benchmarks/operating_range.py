@@ -4,14 +4,13 @@ All records are synthetic, and times are CPU seconds on one thread. The design w
 conditions, with other seeds. The further conditions, IEEE 39 and WECC 179 had no part in that.
 """
 
-import argparse
 import time
 from functools import cache, partial
 
 import numpy as np
 import peers
 from agreement import CASES
-from predictor import report, run_of
+from predictor import report, run_of, run_sections
 from threadpoolctl import threadpool_limits
 
 import wam
@@ -174,20 +173,6 @@ def wecc():
     against_arx(CASES / "wecc/wecc_full.xlsx", 300, None)
 
 
-def main():
-    sections = {section.__name__: section for section in (kundur, rivals, ieee39, ieee39_fast, wecc)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "sections", nargs="*", metavar="SECTION", help=f"Default: all of {', '.join(sections)}"
-    )
-    asked = parser.parse_args().sections or sections
-    if unknown := [name for name in asked if name not in sections]:
-        parser.error(f"there is no section '{unknown[0]}'. Choose from: {', '.join(sections)}.")
-    for name in asked:
-        print(f"\n== {name}: {sections[name].__doc__}", flush=True)
-        with threadpool_limits(1):
-            sections[name]()
-
-
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        run_sections(__doc__, kundur, rivals, ieee39, ieee39_fast, wecc)

@@ -130,6 +130,9 @@ def band():
                 )
                 inside = scored((low <= measured) & (measured <= high), test)
                 report(horizon, 100 * inside.mean(), 98, least=92, unit="%")
+            misses = np.abs(predict(model, test, None).take(test.outputs) - measured)
+            inside = scored(misses <= model.widths[-1] * model.signals.scale[-misses.shape[1] :], test)
+            report("free run, without the allowance", 100 * inside.mean(), unit="%")
 
 
 def timed_training(recording):
@@ -225,10 +228,10 @@ def silverbox():
         report(f"{name}, RMS error", 1e3 * np.sqrt(np.mean(errors**2)), target, unit=" mV")
 
 
-def main():
-    every = (accuracy, adapt, band, training, live, case1, scaling, ieee39, silverbox)
+def run_sections(description, *every):
+    """Run the sections that the command line names."""
     sections = {section.__name__: section for section in every}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument(
         "sections", nargs="*", metavar="SECTION", help=f"Default: all of {', '.join(sections)}"
     )
@@ -241,4 +244,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, accuracy, adapt, band, training, live, case1, scaling, ieee39, silverbox)

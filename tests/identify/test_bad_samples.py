@@ -73,10 +73,12 @@ def test_a_spike_hardly_raises_the_later_error_of_adapting(hybrid, size):
 
 def test_adapting_still_follows_a_large_lasting_change(linear):
     moved = spiked(plant(1, 2000), slice(500, None), 100)
-    fixed, adapting = (
-        np.mean((linear.predict(moved, adapt=adapt)["y"] - moved["y"])[1500:] ** 2) for adapt in (False, True)
+    bare = replace(linear, dynamics=replace(linear.dynamics, fallback=None))
+    fixed, fallen_back, adapting = (
+        np.mean((model.predict(moved, adapt=adapt)["y"] - moved["y"])[1500:] ** 2)
+        for model, adapt in ((bare, False), (linear, False), (linear, True))
     )
-    assert adapting < 0.01 * fixed
+    assert adapting < min(0.01 * fixed, fallen_back)
 
 
 def test_live_reads_labelled_samples_by_name(hybrid):

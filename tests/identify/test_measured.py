@@ -1,5 +1,7 @@
 """The default predictor on records whose level drifts, against repeating the last sample."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.signal import lfilter
@@ -88,3 +90,57 @@ def test_the_gain_is_a_least_squares_fit_to_the_known_changes(steps):
         known = slice(max(0, row - steps + 1 - remembered(steps)), row - steps + 1)
         gain = changes[known] @ actual[known] / (changes[known] @ changes[known] + changes[row] ** 2)
         assert found[row] == pytest.approx(np.clip(gain, 0, 1) * changes[row], abs=1e-9)
+
+
+def probed(seed, rows=1500, noise=0.0, drift=0.0):
+    """A clean, lightly damped plant of high order, whose exact model amplifies noise."""
+    random = np.random.default_rng(seed)
+    probing = np.repeat(random.choice([-1.0, 1.0], rows // 2), 2)
+    poles = 0.95 * np.exp(1j * np.array([0.3, 0.5, 0.7, -0.3, -0.5, -0.7]))
+    swing = lfilter([0, 1], np.poly(poles), probing)
+    swing = swing / swing.std() + noise * random.normal(size=rows) + np.linspace(0, drift, rows)
+    return Recording(np.column_stack([probing, swing]), (Channel("u", "", "input"), Channel("y")), 10.0)
+
+
+@pytest.fixture(scope="module")
+def exact():
+    return wam.train(probed(0))
+
+
+@pytest.mark.parametrize(
+    ("noise", "drift", "most"), [(0.01, 0, 0.5), (0.3, 0, 1), (30, 0, 1.05), (0, 30, 1), (0.1, 30, 1)]
+)
+def test_a_model_of_a_probed_record_gives_way_under_noise_and_drift(exact, noise, drift, most):
+    test = probed(1, noise=noise, drift=drift)
+    assert max(shares(exact, test)) < most
+    scores = wam.evaluate(exact, test)
+    assert scores.mean("nmse", "1 s ahead", "ARX") < most * scores.mean("nmse", "1 s ahead", "Repeat last")
+
+
+@pytest.mark.parametrize("size", [1, 20])
+def test_a_model_that_does_well_is_left_as_it_is(exact, size):
+    test, bare = probed(1), replace(exact, dynamics=replace(exact.dynamics, fallback=None))
+    test = replace(test, values=size * test.values)
+    for steps in (1, 10):
+        np.testing.assert_array_equal(*(m.predict(test, steps).values[100:] for m in (exact, bare)))
+
+
+def test_the_model_comes_back_after_a_wild_sample(exact):
+    test = probed(1)
+    values = test.values.copy()
+    values[300, 1] = 1e6
+    clean, spoilt = (exact.predict(r).values for r in (test, replace(test, values=values)))
+    assert np.nanmax(np.abs(spoilt)) < 2e6
+    np.testing.assert_array_equal(spoilt[700:], clean[700:])
+
+
+def test_a_saved_and_a_live_model_give_way_alike(exact, tmp_path):
+    test = probed(1, 600, noise=0.1)
+    test = replace(test, values=np.where(np.arange(600)[:, None] == 300, np.nan, test.values))
+    exact.save(tmp_path / "model.npz")
+    live, stepped, ahead = wam.load_model(tmp_path / "model.npz").live(), [], []
+    for row, sample in enumerate(test.values):
+        ahead.append(live.ahead(test.values[row : row + 10, :1])[-1])
+        stepped.append(live.step(sample))
+    np.testing.assert_allclose(stepped, exact.predict(test).values, atol=1e-9)
+    assert np.nanmean((np.ravel(ahead)[:-9] - test["y"][9:]) ** 2) < 0.5

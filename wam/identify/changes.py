@@ -5,13 +5,14 @@ repeats the last sample. These models add a predicted change to the last sample.
 repeating on held-out data is left out.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from wam.core.arrays import Floats, frozen
 from wam.core.progress import Progress
+from wam.identify.fallback import Fallback
 from wam.identify.forecaster import Horizon
 from wam.identify.linear import Arx, Split, repeating
 from wam.identify.regression import BATCH_ROWS, lagged, ridge_fits, triangle_of
@@ -27,6 +28,9 @@ _WORTHWHILE, _CLEAR = 0.95, 0.8
 of single channels. A joint model has many more weights, so more of its gain may be chance."""
 _USUAL, _TIMES_USUAL = 0.99, 3
 """A change beyond three times the 99th percentile, or eight standard deviations, is a switching or bad data."""
+_STAND_IN_LAGS = 30
+_ADDED_NOISE = 0.5
+"""The noise under which a stand-in is fitted, as a share of each output's usual change."""
 
 
 def tune_changes(
@@ -53,6 +57,20 @@ def tune_changes(
         else:
             tuned[horizon.name] = _row_by_row([own[best] for best in alone.argmin(axis=0)])
     return tuned
+
+
+def with_fallback(tuned: Mapping[str, Arx], runs: Sequence[Floats]) -> dict[str, Arx]:
+    """Give models of levels a stand-in that follows a drift and is fitted under added noise."""
+    first = next(iter(tuned.values()))
+    if first.drifts:
+        return dict(tuned)
+    lags, inputs = min(max(first.lags, _LAGS[0]), _STAND_IN_LAGS), first.dynamics.inputs
+    usual = np.sqrt(np.mean(np.concatenate([np.diff(run[:, inputs:], axis=0) for run in runs]) ** 2, axis=0))
+    sizes, random = np.pad(_ADDED_NOISE * usual, (inputs, 0)), np.random.default_rng(0)
+    noisy = [run + sizes * random.normal(size=run.shape) for run in runs]
+    plain = next(_Changes(noisy, len(usual), lags).joint([lags], _OWN_RIDGES[:1]))
+    fallback = Fallback(lags, inputs, plain.weights, frozen(usual))
+    return {name: replace(arx, fallback=fallback) for name, arx in tuned.items()}
 
 
 def _row_by_row(chosen: Sequence[Arx]) -> Arx:
@@ -94,12 +112,10 @@ class _Changes:
         size = (lags - 1) * self._channels + self._inputs
         return self._triangle[:size, :size][:, ::-1], self._triangle[:size, -self._outputs :]
 
-    def joint(self, orders: Sequence[int]) -> Iterator[Arx]:
+    def joint(self, orders: Sequence[int], ridges: Sequence[float] = _JOINT_RIDGES) -> Iterator[Arx]:
         """Yield the models in which every output reads every channel."""
         for lags in orders:
-            for ridge, (weights, _) in zip(
-                _JOINT_RIDGES, ridge_fits(*self._regression(lags), _JOINT_RIDGES), strict=True
-            ):
+            for ridge, (weights, _) in zip(ridges, ridge_fits(*self._regression(lags), ridges), strict=True):
                 yield self._model(lags, ridge, weights)
 
     def own(self, orders: Sequence[int]) -> Iterator[Arx]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from wam.core.arrays import Bools, Floats
 from wam.identify.dynamics import Dynamics
+from wam.identify.fallback import Fallback
 from wam.identify.forecaster import Horizon
 
 _HELD_OUT = 0.25
@@ -27,6 +28,8 @@ class Arx:
     whitener: Floats
     drifts: bool = False
     """Whether it predicts changes, and so follows a drifting level. See `changes`."""
+    fallback: Fallback | None = None
+    """What takes over while it does badly. All horizons share one, and so does the refined model."""
 
     @property
     def repeats(self) -> Bools:

@@ -16,6 +16,7 @@ from wam.core.arrays import Floats, frozen
 from wam.core.errors import InputError, OutputError, WamError, check_shortage
 from wam.core.files import PathLike, check_output, check_stamp, existing_file, stamp, whole_file
 from wam.core.results import ReadOnlyDict
+from wam.identify.fallback import Fallback
 from wam.identify.forecaster import scored_horizons
 from wam.identify.linear import Arx
 from wam.identify.scaling import Signals
@@ -83,6 +84,9 @@ def write_model(path: PathLike, stored: StoredModel) -> None:
     arrays: dict[str, Any] = {name: getattr(stored.signals, name) for name in _SIGNAL_ARRAYS}
     arrays |= {f"arx {horizon}": arx.weights for horizon, arx in stored.arx.items()}
     arrays |= {f"arx {horizon} whitener": arx.whitener for horizon, arx in stored.arx.items()}
+    if fallback := stored.arx["one step"].fallback:
+        header["fallback_lags"] = fallback.lags
+        arrays |= {"fallback": fallback.weights, "usual changes": fallback.usual}
     arrays |= {"widths": stored.widths, **stored.arrays}
     with whole_file(check_model_output(path)) as scratch, scratch.open("wb") as file:
         np.savez(file, header=json.dumps(header), **arrays)
@@ -130,13 +134,18 @@ def _interpret(header: Mapping[str, Any], arrays: Mapping[str, Floats]) -> Store
     signals = Signals(channels, float(header["rate_hz"]), *sizes)
     if (signals.scale < 0).any():
         raise ValueError("'scale' should not be negative")
-    arx = {}
+    arx, fallback = {}, None
+    if "fallback_lags" in header:
+        lags = max(1, int(header["fallback_lags"]))
+        weights = checked_array(arrays, "fallback", outputs, (lags + 1) * count - outputs + 1)
+        fallback = Fallback(lags, count - outputs, weights, checked_array(arrays, "usual changes", outputs))
     for horizon in scored_horizons(signals.steps_per_second):
         tuning = header["arx"][horizon.name]
         lags = max(1, int(tuning["lags"]))
         weights = checked_array(arrays, f"arx {horizon.name}", outputs, (lags + 1) * count - outputs + 1)
         whitener = checked_array(arrays, f"arx {horizon.name} whitener", weights.shape[1], weights.shape[1])
-        arx[horizon.name] = Arx(lags, float(tuning["ridge"]), weights, whitener, bool(tuning.get("drifts")))
+        ridge, drifts = float(tuning["ridge"]), bool(tuning.get("drifts"))
+        arx[horizon.name] = Arx(lags, ridge, weights, whitener, drifts, fallback)
     widths = checked_array(arrays, "widths", len(arx), outputs)
     if not (widths > 0).all():
         raise ValueError("'widths' should be above 0")

@@ -192,7 +192,7 @@ def contenders(model: Predictor, horizon: Horizon, adapt: bool) -> dict[str, For
     return {
         model.label: model.adapting() if adapt else model.forecaster,
         REPEAT_LAST: RepeatLast(len(model.signals.outputs)),
-        ARX: ByHorizon(arx.dynamics, arx.dynamics, arx.dynamics, adapt, arx.drifts),
+        ARX: ByHorizon(arx.dynamics, arx.dynamics, arx.dynamics, adapt, arx.drifts, arx.fallback),
     }
 
 

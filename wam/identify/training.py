@@ -14,6 +14,7 @@ from wam.core.progress import Progress, silent
 from wam.core.results import ReadOnlyDict
 from wam.identify.arx import tune_arx
 from wam.identify.bands import calibrate
+from wam.identify.changes import with_fallback
 from wam.identify.forecaster import scored_horizons
 from wam.identify.linear import Arx
 from wam.identify.model_file import StoredModel, read_model
@@ -61,7 +62,7 @@ class TrainingSet:
             need = f"needs {FEWEST_SAMPLES} usable samples and has {samples}"
             raise InputError(sources, f"too short for training, which {need}. Use a longer record.")
         horizons = scored_horizons(signals.steps_per_second)
-        arx = tune_arx(runs, len(signals.outputs), signals.rate_hz, horizons, progress)
+        arx = with_fallback(tune_arx(runs, len(signals.outputs), signals.rate_hz, horizons, progress), runs)
         cases = {recording.origin.get("case_hash") for recording in recordings}
         return cls(signals, runs, ReadOnlyDict(arx), cases.pop() if len(cases) == 1 else None)
 
@@ -80,7 +81,8 @@ class TrainingSet:
             self.runs, self.signals, self.arx, seed, threads or default_threads(), progress
         )
         shared = (self.case_hash, self.signals, self.arx, found.widths)
-        return RefinedModel("refined", seed, *shared, found.forecaster, found.design, found.trials)
+        forecaster = replace(found.forecaster, fallback=self.arx["one step"].fallback)
+        return RefinedModel("refined", seed, *shared, forecaster, found.design, found.trials)
 
 
 def check_settings(method: str = "refined", **settings: Any) -> SwarmSettings:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from wam.core.arrays import Floats
 from wam.identify.caution import cautious
 from wam.identify.dynamics import Dynamics
+from wam.identify.fallback import Fallback
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,10 +18,13 @@ class ByHorizon:
     adapts: bool = False
     cautious: bool = False
     """Whether predicted changes are scaled by how the latest ones fared. An adapting model does that itself."""
+    fallback: Fallback | None = None
+    """What takes over from a fixed model of levels while it does badly."""
 
     @property
     def warmup(self) -> int:
-        return max(model.warmup for model in (self.one_step, self.ahead, self.free))
+        own = max(model.warmup for model in (self.one_step, self.ahead, self.free))
+        return max(own, self.fallback.lags) if self.fallback else own
 
     def forecast(self, run: Floats, steps: int) -> Floats:
         model = self.one_step if steps == 1 or self.adapts else self.ahead
@@ -28,6 +32,8 @@ class ByHorizon:
         if self.adapts:
             return model.forecast_adapting(run[spare:], steps)
         predicted = model.forecast(run, steps)[spare:]
+        if self.fallback:
+            return self.fallback.guarding(predicted, run, steps)
         return cautious(predicted, run[:, model.inputs :], steps) if self.cautious else predicted
 
     def run_free(self, run: Floats, measured: int) -> Floats:

@@ -16,9 +16,11 @@ from wam.core.jit import jit
 from wam.identify.adaptation import Learner, learn
 from wam.identify.caution import cautious, remembered
 from wam.identify.dynamics import Dynamics, look_ahead, read_out, remember, sense
+from wam.identify.fallback import Fallback, choose, settle
 from wam.identify.refined.by_horizon import ByHorizon
 from wam.identify.scaling import Signals
 from wam.identify.srn_pso.simd import Singles
+from wam.identify.vector_operations import copy
 
 _FURTHEST_S = 10
 """Enough samples are kept to judge predictions this far ahead. Further ones are judged on fewer."""
@@ -50,6 +52,41 @@ class _Follower:
         self.state.seen[0], self.state.memory[:] = 0, self.model.new_memory()
         if forget and self.learner.usual.any():
             self.learner = Learner.of(self.model)
+
+    def path(self, rows: Floats) -> Floats:
+        """Predict the outputs, in their units, for these coming inputs."""
+        state, inputs = self.state, rows.shape[1]
+        path = np.full((len(rows), len(self.model.weights)), np.nan)
+        if state.seen[0] >= state.warmup:
+            scaled = np.ascontiguousarray((rows - state.offset[:inputs]) * state.gain[:inputs])
+            look_ahead(self.model, self.learner.weights, state.memory.copy(), state.scratch, scaled, path)
+        return np.asarray(path * state.scale[inputs:] + state.offset[inputs:])
+
+
+class _StandIn:
+    """Runs the fallback beside the model, to replace predictions as `Fallback.guarding` does."""
+
+    def __init__(self, fallback: Fallback, signals: Signals, warmup: int) -> None:
+        self.follower = _Follower(fallback.dynamics, signals, warmup, False)
+        scale = signals.scale[fallback.inputs :]
+        # An output that was constant in training keeps its prediction, whatever is measured.
+        self._allowance = np.where(scale > 0, fallback.allowance * scale**2, np.inf)
+        self._tiers, self._debts = np.zeros((3, len(fallback.usual))), np.zeros((2, len(fallback.usual)))
+        self._plain, self._memory = self._tiers[1], remembered(1)
+
+    def step(self, sample: Floats, predicted: Floats) -> None:
+        follower = self.follower
+        if not _step(follower.model, follower.learner, follower.state, sample, self._plain):
+            follower.restart(forget=True)
+        _guard(self._tiers, self._debts, self._allowance, self._memory, sample, predicted)
+
+    def ahead(self, inputs: Floats, path: Floats) -> Floats:
+        """Choose by the debts one step ahead, since a stream has no earlier paths to judge."""
+        if not np.isnan(path).any():
+            tiers = np.stack(np.broadcast_arrays(self._tiers[0], self.follower.path(inputs), path), axis=1)
+            for steps, (row, chosen) in enumerate(zip(tiers, path, strict=True), 1):
+                choose(row, steps * self._debts, steps * self._allowance, chosen)
+        return path
 
 
 class _Caution:
@@ -112,7 +149,7 @@ class LivePredictor:
     """
 
     def __init__(self, forecaster: ByHorizon, signals: Signals) -> None:
-        self._signals, self._shape, self._outputs = signals, (len(signals.channels),), len(signals.outputs)
+        self._shape, self._outputs = (len(signals.channels),), len(signals.outputs)
         self.names = signals.names
         models = [forecaster.one_step]
         if forecaster.ahead is not forecaster.one_step and not forecaster.adapts:
@@ -121,6 +158,8 @@ class LivePredictor:
         self._caution = (
             _Caution(forecaster, signals) if forecaster.cautious and not forecaster.adapts else None
         )
+        fallback = None if forecaster.adapts else forecaster.fallback
+        self._stand_in = _StandIn(fallback, signals, forecaster.warmup) if fallback else None
 
     def step(self, sample: ArrayLike | Mapping[str, float]) -> Floats:
         """Take in one sample, and return the outputs that were predicted for it.
@@ -144,6 +183,8 @@ class LivePredictor:
         for follower in reversed(self._followers):  # The one-step dynamics write last.
             if not _step(follower.model, follower.learner, follower.state, values, predicted):
                 follower.restart(forget=True)
+        if self._stand_in:
+            self._stand_in.step(values, predicted)
         return self._caution.step(values, predicted) if self._caution else predicted
 
     def skip(self) -> None:
@@ -152,6 +193,8 @@ class LivePredictor:
             follower.restart(forget=False)
         if self._caution:
             self._caution.restart()
+        if self._stand_in:
+            self._stand_in.follower.restart(forget=False)
 
     def ahead(self, coming: int | ArrayLike | Mapping[str, ArrayLike]) -> Floats:
         """Predict the coming samples, without changing the state.
@@ -178,11 +221,16 @@ class LivePredictor:
             rows = rows[:, None]
         if rows.ndim != 2 or rows.shape[1] != inputs:
             raise SettingError("coming", f"give a row for each sample, with: {listing(self.names[:inputs])}.")
-        path = self._path(self._followers[-1], rows)
+        path = self._followers[-1].path(rows)
+        if self._stand_in:
+            return self._stand_in.ahead(rows, path)
         return self._caution.ahead(rows, path) if self._caution else path
 
     def expect(self, inputs: Floats) -> Floats:
-        """Predict the coming samples by the one-step model, so that the first row is what `step` will return.
+        """Predict the coming samples by the one-step model itself, which no fallback replaces.
+
+        A detector needs this, since a fallback would hide the model's failure. While the model is trusted, the
+        first row is what `step` will return.
 
         Parameters
         ----------
@@ -194,17 +242,8 @@ class LivePredictor:
         numpy.ndarray
             A row of outputs for each coming sample.
         """
-        path = self._path(self._followers[0], inputs)
+        path = self._followers[0].path(inputs)
         return self._caution.expect(path) if self._caution else path
-
-    def _path(self, follower: _Follower, rows: Floats) -> Floats:
-        signals, inputs = self._signals, rows.shape[1]
-        path, state = np.full((len(rows), self._outputs), np.nan), follower.state
-        if state.seen[0] >= state.warmup:
-            scaled = np.ascontiguousarray((rows - state.offset[:inputs]) * state.gain[:inputs])
-            model, weights = follower.model, follower.learner.weights
-            look_ahead(model, weights, state.memory.copy(), state.scratch, scaled, path)
-        return signals.in_units(path)
 
 
 def _numbers(argument: str, given: Any, names: tuple[str, ...]) -> Floats:
@@ -245,3 +284,18 @@ def _step(model: Dynamics, learner: Learner, state: _StreamState, sample: Floats
     remember(model, state.memory, measured)
     state.seen[0] += 1
     return True
+
+
+@jit(_nrt=False)
+def _guard(
+    tiers: Floats, debts: Floats, allowance: Floats, memory: int, sample: Floats, predicted: Floats
+) -> None:
+    """Replace the untrusted among one sample's predictions, and then judge them. A warm-up clears the debts."""
+    actual = sample[len(sample) - len(predicted) :]
+    if math.isnan(predicted[0]):
+        debts[:] = 0
+    else:
+        copy(predicted, tiers[2])
+        choose(tiers, debts, allowance, predicted)
+        settle(tiers, debts, allowance, actual, memory)
+    copy(actual, tiers[0])

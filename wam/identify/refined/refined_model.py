@@ -136,7 +136,8 @@ class RefinedModel(Predictor):
         trials = tuple(
             DesignTrial(**trial | {"design": Design(**trial["design"])}) for trial in settings["trials"]
         )
-        dynamics = ByHorizon(*models.values(), cautious=stored.arx["one step"].drifts)  # type: ignore[misc,arg-type]
+        arx, (one_step, ahead, free) = stored.arx["one step"], models.values()
+        dynamics = ByHorizon(one_step, ahead, free, cautious=arx.drifts, fallback=arx.fallback)
         return cls(*stored.shared, dynamics, design, trials, int(settings.get("spikes", 0)))
 
 
