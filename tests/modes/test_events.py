@@ -5,6 +5,7 @@ import pytest
 from scipy.signal import lfilter
 
 import wam
+from wam.modes.events import find_events
 from wam.recording import Channel
 
 
@@ -121,3 +122,13 @@ def test_outputs_chosen_on_reading_are_all_analysed():
     chosen = wam.read_recording(made.to_pandas(), outputs=["Bus.F", "Line.P"])
     assert wam.estimate_modes(chosen, window=0).channels == ("Bus.F", "Line.P")
     assert wam.estimate_modes(made, window=0).channels == ("Bus.F",)
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("load_noise", [False, True])
+def test_a_faded_swing_is_followed_through_measurement_noise_but_not_load_noise(load_noise, seed):
+    background = 0.03 * swing(500, 0.6, 0.14, seed) if load_noise else 0.01 * noise(500, 1, seed)
+    steps = np.diff(ring(np.arange(500) / 10, 20, 0.6, 0.14)[:, None] + background, axis=0)
+    ((event,),) = find_events([steps[:, 0] ** 2], 10, insist=False)
+    assert event.stop < event.furthest
+    assert event.lengthened(steps, np.ones(1)).stop == (event.stop if load_noise else event.furthest)

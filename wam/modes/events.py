@@ -24,6 +24,8 @@ _DIED = 300
 """A fall in power by this factor is more than a lull in load noise gives."""
 _STILL_LOUD = 0.1
 """A swing that keeps this share of its power over the usual length is followed for longer."""
+_WHITE = -0.3
+"""Successive steps of white noise have a correlation of -0.5, and those of a swing a positive one."""
 
 
 class Event(NamedTuple):
@@ -34,6 +36,14 @@ class Event(NamedTuple):
     level: float
     is_sure: bool = True
     """False if the record starts too late to show the calm before it."""
+    furthest: int = 0
+    """The row up to which it may be followed if only measurement noise comes after `stop`."""
+
+    def lengthened(self, steps: Floats, gain: Floats) -> "Event":
+        """Follow the swing further if no load noise drives it. In a short fit the wide first swings weigh more."""
+        tail = steps[self.stop : self.furthest] * gain
+        is_white = np.sum(tail[1:] * tail[:-1]) < _WHITE * np.sum(tail**2)
+        return self._replace(stop=self.furthest) if is_white else self
 
 
 def rows_per_second(rate_hz: float) -> int:
@@ -95,11 +105,12 @@ def _in_run(power: Floats, level: Floats, second: int, typical: float | None, fa
         swing = level[onset : onset + _LONGEST_SECONDS * second]
         faded = np.flatnonzero(swing < _FADED * background)
         # The weaker modes go on below the noise, where a fit still finds them.
-        rows = max(_SHORTEST_SECONDS * second, 3 * int(faded.min(initial=usual)))
-        rows = min(rows, usual)
+        fading = int(faded.min(initial=usual))
+        rows = min(max(_SHORTEST_SECONDS * second, 3 * fading), usual)
         if onset >= second // 2 and len(swing) > usual and swing[usual] > _STILL_LOUD * loudest:
             rows = len(swing)
         stop = min(limit, onset + rows)
         if stop > onset + 3 * second and power[stop - 3 * second : stop].mean() < 0.8 * loudest:
-            events.append(Event(onset, stop, loudest, onset >= _SURE_SECONDS * second))
+            furthest = min(limit, onset + min(6 * fading, usual))
+            events.append(Event(onset, stop, loudest, onset >= _SURE_SECONDS * second, furthest))
     return events

@@ -54,7 +54,7 @@ def find_ringdowns(runs: Sequence[ComponentRun], rate_hz: float, insist: bool = 
     found = []
     for run, step, own in zip(runs, steps, events, strict=True):
         calm = np.ones(len(step), bool)
-        for event in own:
+        for event in (each.lengthened(step, gain) for each in own):
             calm[max(0, event.onset - second) : event.stop] = False
             quiet = step[np.flatnonzero(calm[: event.onset])[-_QUIET_SECONDS * second :]] * gain
             if event.level >= least and (ringdown := _fit_event(run, event, gain, quiet, rate_hz)):
