@@ -47,6 +47,7 @@ def test_one_model_holds_across_its_range(ranged, conditions):
         ({"signal": "multisine"}, "the probing is a multisine"),
         ({"ambient": 0.01}, "the load noise is 1%"),
         ({"trips": ["7-8:1@30"]}, "the record has events"),
+        ({"forced": ["load:7@30,0.7Hz,10MW"]}, "the record has events (load:7@30,0.7Hz,10MW)"),
     ],
 )
 def test_a_record_that_states_other_conditions_is_outside(ranged, conditions, said):
@@ -67,6 +68,20 @@ def test_the_samples_alone_can_show_it(ranged, conditions, said, cli, tmp_path):
     notes = []
     wam.run_monitor(bare, model=ranged, on_note=notes.append)
     assert sum(said in note for note in notes) == 1
+
+
+def test_transfers_are_worded_in_the_direction_of_the_flow(ranged):
+    load = partial(wam.load_case, "kundur", areas=("2", "1"))
+    asked = AskedRange(points=4, transfer=(-420, -380), outages=[], amplitude=0.01, ambient=0)
+    reverse = simulate_training_set(load, asked).operating_range
+    for found in (ranged.operating_range, reverse):
+        assert str(found).startswith("transfers of 380 to 420 MW from area 1 to area 2;")
+    assert list(reverse.left_by({"transfer_mw": -400})) == []
+    assert list(reverse.left_by({"transfer_mw": 400})) == [
+        "the transfer is 400 MW from area 2 to area 1, and training had 380 to 420 MW from area 1 to area 2"
+    ]
+    both = replace(reverse, transfer=(-300, 100))
+    assert "up to 100 MW from area 2 to area 1, and up to 300 MW the other way" in str(both)
 
 
 def test_the_monitor_is_quiet_within_the_range(ranged):

@@ -118,6 +118,7 @@ def simulate_training_set(
         len(points),
         sum(map(len, points)),
         skipped,
+        base.areas and (str(base.areas[0]), str(base.areas[1])),
     )
     return SimulatedSet(tuple(points), found, base.hash)
 

@@ -1,9 +1,8 @@
 """The conditions that a model's simulated training set spans, and how a record is found to leave them."""
 
-import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias
 
 from wam.core.errors import listing
@@ -13,7 +12,7 @@ Span: TypeAlias = tuple[float, float]
 _MARGIN = 0.02
 """A value may pass an end by this share of the larger end, which covers rounding."""
 _LINES_OUT = re.compile(r"out of service, as asked: (.*)\.$")
-_EVENTS = ("trips", "faults", "line_faults", "load_steps", "vref_steps")
+_EVENTS = ("trips", "faults", "line_faults", "load_steps", "vref_steps", "forced")
 
 
 @dataclass(frozen=True)
@@ -25,7 +24,8 @@ class OperatingRange:
     case : str
         The case's name.
     transfer : tuple of float, or None
-        The lowest and highest transfer in MW that was stable. None if the case has no pair of areas.
+        The lowest and highest transfer in MW that was stable, from the first of `areas` to the second. It is
+        negative where the power flows the other way. None if the case has no pair of areas.
     outages : tuple of str
         The lines that were out of service, one at a time.
     amplitude, ambient, noise : tuple of float
@@ -34,6 +34,8 @@ class OperatingRange:
         The kinds of probing.
     points, records, skipped : int
         The numbers of operating points and records, and of records that were unstable or had no solution.
+    areas : tuple of str, or None
+        The two areas between which the transfer is measured.
     """
 
     case: str
@@ -46,6 +48,7 @@ class OperatingRange:
     points: int
     records: int
     skipped: int
+    areas: tuple[str, str] | None = None
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> Self:
@@ -57,12 +60,18 @@ class OperatingRange:
 
         outages, signals = (tuple(map(str, stored[name])) for name in ("outages", "signals"))
         conditions = (stored["transfer"] and span("transfer"), outages, span("amplitude"), signals)
-        counts = (int(stored[name]) for name in ("points", "records", "skipped"))
-        return cls(str(stored["case"]), *conditions, span("ambient"), span("noise"), *counts)
+        points, records, skipped = (int(stored[name]) for name in ("points", "records", "skipped"))
+        found = cls(
+            str(stored["case"]), *conditions, span("ambient"), span("noise"), points, records, skipped
+        )
+        if not stored.get("areas"):
+            return found
+        sending, receiving = map(str, stored["areas"])
+        return replace(found, areas=(sending, receiving))
 
     def __str__(self) -> str:
         parts = [
-            f"transfers of {_words(self.transfer)} MW" if self.transfer else "the case's own transfers",
+            f"transfers of {self._flow(self.transfer)}" if self.transfer else "the case's own transfers",
             f"single outages of {listing(self.outages)}" if self.outages else "no outages",
             f"probing of {_words(self.amplitude)} pu ({', '.join(self.signals)})",
             f"load noise of {_words(self.ambient, 100)}%",
@@ -72,14 +81,12 @@ class OperatingRange:
 
     def left_by(self, origin: Mapping[str, Any]) -> Iterator[str]:
         """Say how the settings of a simulated record leave the range. A measured record states none."""
-        ranges = (
-            ("the transfer", "transfer_mw", self.transfer, 1, " MW"),
-            ("the load noise", "ambient", self.ambient, 100, "%"),
-            ("the measurement noise", "noise", self.noise, 100, "%"),
-        )
-        for words, key, span, factor, unit in ranges:
-            if span and isinstance(value := origin.get(key), int | float) and not _holds(span, value):
-                yield f"{words} is {factor * value:.4g}{unit}, and training had {_words(span, factor)}{unit}"
+        if self.transfer and (value := _outside(self.transfer, origin.get("transfer_mw"))) is not None:
+            stated = self._flow((value, value), directed=self.transfer[0] < 0)
+            yield f"the transfer is {stated}, and training had {self._flow(self.transfer)}"
+        for words, key, span in (("load", "ambient", self.ambient), ("measurement", "noise", self.noise)):
+            if (value := _outside(span, origin.get(key))) is not None:
+                yield f"the {words} noise is {100 * value:.4g}%, and training had {_words(span, 100)}%"
         if (
             origin.get("amplitude")
             and not origin.get("probe")
@@ -101,10 +108,23 @@ class OperatingRange:
             size = f"reaches {peak:.3g} pu" if peak else "is off"
             yield f"the probing {size}, and training had {_words(self.amplitude)} pu"
 
+    def _flow(self, span: Span, directed: bool = True) -> str:
+        """Word transfers as positive MW in the direction of the flow, which a reversed one always names."""
+        low, high = span
+        one, other = [f"area {name}" for name in self.areas or ()] or ("the first area", "the second area")
+        if low >= 0:
+            return f"{_words(span)} MW" + f" from {one} to {other}" * directed
+        if high <= 0:
+            return f"{_words((abs(high), -low))} MW from {other} to {one}"
+        return f"up to {high:.4g} MW from {one} to {other}, and up to {-low:.4g} MW the other way"
 
-def _holds(span: Span, value: float) -> bool:
+
+def _outside(span: Span, value: object) -> float | None:
+    """Return a setting if it is a number outside the span."""
     margin = _MARGIN * max(map(abs, span))
-    return math.isnan(value) or span[0] - margin <= value <= span[1] + margin
+    if isinstance(value, int | float) and (value < span[0] - margin or value > span[1] + margin):
+        return value
+    return None
 
 
 def _words(span: Span, factor: float = 1) -> str:
