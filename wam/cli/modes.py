@@ -99,7 +99,7 @@ def _print_modes(result: "wam.Modes") -> None:
             f"from {each.start:.0f} s to {end}{growth}, strongest at {each.channel} (±{size})."
         )
     if any(mode.sustained for mode in result.modes):
-        say("If it is forced, its damping above says nothing about the grid's own.")
+        say("If a mode marked sustained is forced, its damping says nothing about the grid's own.")
 
 
 def _cells(mode: "EstimatedMode") -> dict[str, str]:

@@ -24,6 +24,11 @@ _WINDOW_SAMPLES = (600, 6000)
 _SPECTRUM_SAMPLES = (200, 600)
 _GROWING = -0.003
 """A mode grows if its whole interval is under this damping. A steady forced line is fitted nearer to zero."""
+_UNDAMPED = 0.005
+"""A mode whose whole interval is under this damping is a lasting line, even if the detector followed another."""
+_WELL_DAMPED = 0.05
+_HARMONIC_DAMPING, _SAME_HARMONIC = 0.02, 0.01
+"""A mode damped less than the first, and within the second of a multiple of a line's frequency, is its harmonic."""
 
 
 def measure_modes(
@@ -98,7 +103,7 @@ def measure_modes(
             window = min(max(samples / 3, _WINDOW_SAMPLES[0]), _WINDOW_SAMPLES[1]) / rate
             window *= bool(modes) and samples / rate >= 1.5 * window
         oscillations = tuple(_with_growth(each, signals, modes) for each in _oscillations(signals))
-        modes = [_labelled(mode, oscillations) for mode in modes]
+        modes = [_labelled(mode, modes, oscillations, bool(ringdowns)) for mode in modes]
         windows = _track(signals, window, order, weak, progress) if window else ()
         events = tuple(
             Window(start, stop, tuple(as_modes(poles, signals, runs))) for start, stop, poles in ringdowns
@@ -162,10 +167,31 @@ def _with_growth(
     return replace(oscillation, damping_ratio=ratio)
 
 
-def _labelled(mode: EstimatedMode, oscillations: Sequence[Oscillation]) -> EstimatedMode:
-    lines = [each for each in oscillations if _is_line_of(mode, each)]
+def _is_harmonic_of(mode: EstimatedMode, oscillation: Oscillation) -> bool:
+    multiple = max(2, round(mode.frequency_hz / oscillation.frequency_hz)) * oscillation.frequency_hz
+    near = abs(mode.frequency_hz / multiple - 1) < _SAME_HARMONIC
+    return near and mode.damping_ratio < _HARMONIC_DAMPING
+
+
+def _labelled(
+    mode: EstimatedMode, modes: Sequence[EstimatedMode], oscillations: Sequence[Oscillation], is_free: bool
+) -> EstimatedMode:
+    """Mark a mode that lasts or grows. Of the modes near a line, only the least damped is that line.
+
+    `is_free` says that the modes are of free swings, where a well damped one owes nothing to a forcing.
+    """
+    if is_free and mode.damping_ratio > _WELL_DAMPED:
+        return mode
+    lines = [
+        each
+        for each in oscillations
+        if _is_line_of(mode, each)
+        and not any(_is_line_of(other, each) and other.damping_ratio < mode.damping_ratio for other in modes)
+    ]
+    lines = lines or [each for each in oscillations if _is_harmonic_of(mode, each)]
     growing = any(each.growing for each in lines) if lines else _is_unstable(mode)
-    return replace(mode, sustained=bool(lines) and not growing, growing=growing)
+    lasts = bool(lines) or (mode.damping_interval is not None and mode.damping_interval[1] < _UNDAMPED)
+    return replace(mode, sustained=lasts and not growing, growing=growing)
 
 
 def _track(

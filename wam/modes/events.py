@@ -26,6 +26,12 @@ _STILL_LOUD = 0.1
 """A swing that keeps this share of its power over the usual length is followed for longer."""
 _WHITE = -0.3
 """Successive steps of white noise have a correlation of -0.5, and those of a swing a positive one."""
+_HELD_SECONDS = 6
+_RELEASED, _STEEPER = 4, 5
+"""A forcing has stopped where the power falls by `_RELEASED` in `_HELD_SECONDS`, `_STEEPER` times faster than before.
+
+A free swing decays no faster as it goes on.
+"""
 
 
 class Event(NamedTuple):
@@ -38,6 +44,8 @@ class Event(NamedTuple):
     """False if the record starts too late to show the calm before it."""
     furthest: int = 0
     """The row up to which it may be followed if only measurement noise comes after `stop`."""
+    driven: int = 0
+    """The number of rows after `onset` for which a forcing held the swing up."""
 
     def lengthened(self, steps: Floats, gain: Floats) -> "Event":
         """Follow the swing further if no load noise drives it. In a short fit the wide first swings weigh more."""
@@ -102,15 +110,30 @@ def _in_run(power: Floats, level: Floats, second: int, typical: float | None, fa
     # The anti-aliasing filter shows an event a little before its onset.
     limits = [onset - second // 2 - 1 for onset, _, _ in starts[1:]] + [len(power) + 1]
     for (onset, loudest, background), limit in zip(starts, limits, strict=False):
-        swing = level[onset : onset + _LONGEST_SECONDS * second]
+        driven = _driven_rows(level[onset : max(0, limit - 2 * second)], second, background)
+        free = onset + driven
+        swing = level[free : free + _LONGEST_SECONDS * second]
         faded = np.flatnonzero(swing < _FADED * background)
         # The weaker modes go on below the noise, where a fit still finds them.
         fading = int(faded.min(initial=usual))
         rows = min(max(_SHORTEST_SECONDS * second, 3 * fading), usual)
         if onset >= second // 2 and len(swing) > usual and swing[usual] > _STILL_LOUD * loudest:
             rows = len(swing)
-        stop = min(limit, onset + rows)
-        if stop > onset + 3 * second and power[stop - 3 * second : stop].mean() < 0.8 * loudest:
-            furthest = min(limit, onset + min(6 * fading, usual))
-            events.append(Event(onset, stop, loudest, onset >= _SURE_SECONDS * second, furthest))
+        stop = min(limit, free + rows)
+        if stop > free + 3 * second and power[stop - 3 * second : stop].mean() < 0.8 * loudest:
+            furthest = min(limit, free + min(6 * fading, usual))
+            events.append(Event(onset, stop, loudest, onset >= _SURE_SECONDS * second, furthest, driven))
     return events
+
+
+def _driven_rows(level: Floats, second: int, background: float) -> int:
+    """Count the rows for which a swing holds its size before it starts to fade. A free swing has none."""
+    held = _HELD_SECONDS * second
+    # The highest level still to come, since modes that beat fall silent and then return.
+    envelope = np.log(np.maximum.accumulate(level[::-1])[::-1] + 1e-300)
+    falls = envelope[:-held] - envelope[held:]
+    before, after = falls[:-held], falls[held:]
+    is_loud = envelope[held:-held] > np.log(_LOUD * background + 1e-300)
+    knees = np.flatnonzero(is_loud & (after > np.maximum(np.log(_RELEASED), _STEEPER * before)))
+    # A forcing that outlasts the longest fit is a steady line within it.
+    return int(knees[-1]) + held + second if len(knees) and knees[0] < _LONGEST_SECONDS * second else 0

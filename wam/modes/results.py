@@ -35,7 +35,8 @@ class EstimatedMode(Mode):
     frequency_interval, damping_interval : tuple of float or None
         The 95% intervals. A trained model gives none.
     sustained : bool
-        Whether it is also a sustained oscillation. If that is forced, its damping is not the grid's own.
+        Whether it is also a sustained oscillation, or a harmonic of one. If that is forced, its damping is not
+        the grid's own.
     growing : bool
         Whether its swing grows. It is then not called sustained.
     large_signal_damping : float or None

@@ -30,6 +30,8 @@ _UNEXPLAINED = 0.05
 _LEAST_SHARE = 0.01
 _RESAMPLES = 16
 _SAME_POLE = 0.04
+_HARMONICS, _SAME_HARMONIC, _LOUDEST_HARMONIC = (2, 3), 0.02, 0.25
+"""A harmonic lies within `_SAME_HARMONIC` of a multiple of a pole, with at most this share of its amplitude."""
 
 
 class Ringdown(NamedTuple):
@@ -68,7 +70,7 @@ def _fit_event(
     """Fit the swing from the earliest time at which it is free."""
     second, stop = rows_per_second(rate_hz), event.stop
     for wait in _WAITS if event.is_sure else _WAITS[:1]:
-        starts = [event.onset + round((wait + delay) * second) for delay in _DELAYS]
+        starts = [event.onset + event.driven + round((wait + delay) * second) for delay in _DELAYS]
         if len(starts := [start for start in starts if stop - start >= _FEWEST_ROWS]) < 2:
             break
         channels = run.channels[starts[0] : stop]
@@ -131,6 +133,11 @@ def _is_excited(pole: complex, loud: Floats, quiet: Floats) -> bool:
     return bool(np.sum(np.abs(wave @ loud) ** 2) > _EXCITED * np.sum(np.abs(before) ** 2, axis=1).mean())
 
 
+def _is_harmonic(pole: complex, louder: Complexes) -> bool:
+    """Say whether a pole is the square or cube of a wide swing, which keeps that mode's damping ratio."""
+    return bool(np.any(np.abs(np.outer(_HARMONICS, louder) - pole) < _SAME_HARMONIC * abs(pole)))
+
+
 def _pencil(signals: Floats, extra: Sequence[int] = (0, 1, 2)) -> list[Complexes]:
     """Compute the eigenvalues at the order where the singular values meet the noise, and at `extra` more."""
     span = len(signals) // 3
@@ -158,10 +165,13 @@ def _fit(signals: Floats, starts: Sequence[int], rate_hz: float, channels: Float
     noises = np.fft.irfft(spectrum * turns, len(signals), axis=1)
     resampled = [_pencil(fitted + noise, (0,))[0] for noise in noises]
     amounts = regress(np.column_stack([waves.real, waves.imag, np.ones(len(waves))]), channels)
-    found = []
-    for i, value in enumerate(continuous(values, rate_hz)):
+    found, poles = [], continuous(values, rate_hz)
+    sizes = np.linalg.norm(weights, axis=1) * np.abs(waves[0])
+    for i, value in enumerate(poles):
         share = 2 * abs(values[i] - 1) ** 2 * np.square(np.abs(weights[i])).sum() / swing
         if not oscillates(value, band(rate_hz, len(signals) / rate_hz)) or share < _LEAST_SHARE:
+            continue
+        if _is_harmonic(value, poles[_LOUDEST_HARMONIC * sizes > sizes[i]]):
             continue
         spreads = [np.array([nearest(continuous(v, rate_hz), value) for v in k]) for k in (trials, resampled)]
         if np.median(np.abs(spreads[0] - value)) > _SAME_POLE * abs(value):
