@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from wam.api.budget import plan_budget
     from wam.api.grid import simulate
+    from wam.api.locate import locate_sources
     from wam.api.modes import estimate_modes
     from wam.api.predictor import evaluate, load_model, plot_model, predict, train
     from wam.api.stream import stream
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     )
     from wam.grid import Case, load_case
     from wam.identify import Evaluation, Predictor
+    from wam.locate import Location
     from wam.modes import Modes
     from wam.monitor.alarms import Alarm
     from wam.monitor.session import MonitorResult, run_monitor
@@ -38,10 +40,12 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
-    "Alarm", "Budget", "Case", "CaseError", "Evaluation", "InfeasibleError", "InputError", "Modes",
+    "Alarm", "Budget", "Case", "CaseError", "Evaluation", "InfeasibleError", "InputError", "Location",
+    "Modes",
     "MonitorResult", "OutputError", "Plan", "Predictor", "Recording", "Reproduction", "SettingError",
     "ShortageError", "SimulationError", "Study", "Sweep", "WamError", "estimate_modes", "evaluate",
-    "init_study", "load_case", "load_model", "plan_budget", "plot_model", "predict", "read_recording",
+    "init_study", "load_case", "load_model", "locate_sources",
+    "plan_budget", "plot_model", "predict", "read_recording",
     "reproduce", "run_monitor", "run_study", "run_sweep", "simulate", "stream", "train",
 ]  # fmt: skip
 

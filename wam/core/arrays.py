@@ -10,6 +10,8 @@ Ints = NDArray[np.int64]
 Bools = NDArray[np.bool_]
 Flags = NDArray[np.uint8]
 Complexes = NDArray[np.complex128]
+Numbers = NDArray[Any]
+"""Real or complex."""
 
 _Array = TypeVar("_Array", bound=NDArray[Any])
 

@@ -17,7 +17,7 @@ from wam.grid.andes_adapter.library import PREFIX
 from wam.grid.andes_adapter.system import build_system, empty_system, initialise, quiet_andes
 from wam.grid.models import library
 from wam.grid.power_flow import solve_power_flow
-from wam.grid.small_signal.eigenvalues import jacobian
+from wam.grid.small_signal.equations import jacobian
 from wam.grid.validation import validate
 
 MODELS = {name: model for name, model in library().items() if model.role.name != "load"}

@@ -5,7 +5,6 @@ time constants in E. It is solved as the standard problem (J - σE)⁻¹ E v = v
 a time constant, which is far quicker than QZ and needs no algebraic block to be regular.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -17,15 +16,14 @@ from threadpoolctl import threadpool_limits
 from wam.core.arrays import Complexes, Floats
 from wam.core.mode import Mode
 from wam.core.progress import Progress
-from wam.grid.andes_adapter.library import PREFIX
 from wam.grid.andes_adapter.system import System
 from wam.grid.inventory import Unit
+from wam.grid.small_signal.equations import LinearEquations, rotor_addresses, state_names
 from wam.grid.small_signal.spectrum import Growth, Spectrum
 
 ELECTROMECHANICAL_HZ = (0.1, 2.5)
 MOST_DENSE_STATES = 2500
 _SHIFT = 1.2345
-_NUDGE = 1e-7
 _INFINITE = 1e5
 """In 1/s. An eigenvalue beyond this is an algebraic constraint, blurred by rounding."""
 _NEUTRAL = 1e-4
@@ -43,9 +41,8 @@ _PER_SEARCH = 12
 
 def find_spectrum(system: System, units: tuple[Unit, ...], progress: Progress) -> Spectrum | None:
     """Find the electromechanical modes and any unstable one. Returns None if the equations are singular."""
-    rotors = {unit.name: _rotor(system, unit) for unit in units if unit.machine is not None}
-    fixed = [at for unit in units if unit.infinite for at in rotors.pop(unit.name)]
-    pencil = _Pencil(system, fixed)
+    rotors = {u.name: rotor_addresses(system, u) for u in units if u.machine is not None and not u.infinite}
+    pencil = _Pencil(LinearEquations(system, units))
     if not len(pencil.states):
         return Spectrum((), None, True)
     complete = len(pencil.states) <= MOST_DENSE_STATES
@@ -71,7 +68,7 @@ def find_spectrum(system: System, units: tuple[Unit, ...], progress: Progress) -
     growth = None
     if (rates > _NEUTRAL).any():
         worst = int(np.argmax(rates))
-        state = _state_name(system, pencil.states[np.argmax(participation[:, worst])])
+        state = state_names(system)[pencil.states[np.argmax(participation[:, worst])]]
         growth = Growth(float(rates[worst]), round(abs(float(values[worst].imag)) / (2 * np.pi), 6), state)
     return Spectrum(modes, growth, complete)
 
@@ -102,41 +99,13 @@ def _rotor_modes(
     return tuple(sorted(in_band, key=lambda mode: mode.frequency_hz))
 
 
-def _state_name(system: System, address: int) -> str:
-    for model in system.exist.tds.values():
-        for name, state in model.states.items() if model.class_name.startswith(PREFIX) else ():
-            for position in np.flatnonzero(state.a == address):
-                return f"{name} {model.idx.v[position].replace('_', ' ', 1)}"
-    return str(system.dae.x_name[address])
-
-
-def _rotor(system: System, unit: Unit) -> list[int]:
-    """The addresses of a machine's speed and angle."""
-    model = system.SynGen.idx2model(unit.machine)
-    position = model.idx2uid(unit.machine)
-    return [int(model.states[name].a[position]) for name in ("omega", "delta") if name in model.states]
-
-
 class _Pencil:
-    """The linearised equations, less the states that cannot move: `fixed`, and those held on a limit."""
+    """The eigenvalue problem of the linearised equations."""
 
-    def __init__(self, system: System, fixed: list[int]) -> None:
-        dae = system.dae
-        free = np.ones(dae.n + dae.m, dtype=bool)
-        free[fixed] = False
-        for limiter in system.antiwindups:
-            for addresses, _, _ in limiter.x_set:
-                free[addresses] = False
-        for model in system.exist.tds.values():
-            idle = np.flatnonzero(np.asarray(model.get_status()) == 0)
-            for state in model.states.values():
-                if len(state.a) == model.n:  # ANDES has already removed the others' idle devices.
-                    free[state.a[idle]] = False
-        kept = np.flatnonzero(free)
-        self.jacobian = jacobian(system)[kept][:, kept]
-        self.mass = np.concatenate([dae.Tf, np.zeros(dae.m)])[kept]
+    def __init__(self, equations: LinearEquations) -> None:
+        self.jacobian, self.mass = equations.jacobian, equations.mass
         self.rows = np.flatnonzero(self.mass)
-        self.states = kept[self.rows]
+        self.states = equations.kept[self.rows]
 
     def solve_all(self) -> tuple[Complexes, Complexes, Complexes]:
         """The eigenvalues, and the left and right eigenvectors in columns."""
@@ -188,53 +157,3 @@ class _Pencil:
 
         shape = (len(mass), len(mass))
         return scipy.sparse.linalg.LinearOperator(shape, forward, adjoint, forward, dtype=shifted.dtype)
-
-
-def jacobian(system: System) -> Any:
-    """The Jacobian. Its rows are the differential and then the algebraic equations, and states come first."""
-    dae = system.dae
-    system.j_update(system.exist.pflow_tds)
-    blocks = [[_sparse(dae.fx), _sparse(dae.fy)], [_sparse(dae.gx), _sparse(dae.gy)]]
-    whole = scipy.sparse.block_array(blocks, format="csr")
-    terms = [term for model in system.exist.tds.values() for term in _service_terms(model, dae.n)]
-    if not terms:
-        return whole
-    slopes, rows, columns = (np.concatenate(part) for part in zip(*terms, strict=True))
-    return whole + scipy.sparse.csr_array((slopes, (rows, columns)), shape=whole.shape)
-
-
-def _service_terms(model: Any, states: int) -> Iterator[tuple[Any, Any, Any]]:
-    """ANDES's Jacobian takes a model's services as constant, and so opens the loops that run through them."""
-    if not model.n or not model.services_var:
-        return
-    groups = (model.cache.states_and_ext, model.cache.algebs_and_ext)
-    places = [
-        (v, v.a + offset) for group, offset in zip(groups, (0, states), strict=True) for v in group.values()
-    ]
-
-    def equations() -> list[Any]:
-        calls = ((model.calls.f, model.f_args), (model.calls.g, model.g_args))
-        return [
-            np.array(value, dtype=float)
-            for (call, arguments), group in zip(calls, groups, strict=True)
-            for value in (call(*arguments) if callable(call) else [0] * len(group))
-        ]
-
-    model.s_update_var()
-    at_rest = equations()
-    for variable, columns in places:
-        if len(columns) != model.n:
-            continue
-        kept = variable.v.copy()
-        variable.v[:] = kept + _NUDGE
-        model.s_update_var()
-        variable.v[:] = kept
-        for (_, rows), before, after in zip(places, at_rest, equations(), strict=True):
-            if len(rows) == model.n and (after != before).any():
-                yield (after - before) / _NUDGE, rows, columns
-    model.s_update_var()
-
-
-def _sparse(matrix: Any) -> Any:
-    places = (np.ravel(matrix.I).astype(int), np.ravel(matrix.J).astype(int))
-    return scipy.sparse.csr_array((np.ravel(matrix.V), places), shape=matrix.size)

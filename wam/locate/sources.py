@@ -1,0 +1,178 @@
+"""Ranks every governor, exciter, load and converter by how well it alone explains an oscillation."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import scipy
+
+from wam.core.arrays import Bools, Complexes, Floats, Ints
+from wam.core.linear_grid import Sparse, selection
+from wam.locate.residuals import MODEL_ERRORS, Residuals
+from wam.locate.results import Device
+from wam.locate.signatures import Signatures
+from wam.locate.traces import Measurement
+
+_FIELD_RANGE = 5.0
+"""In pu: about the ceiling of an exciter."""
+_PARTNERS_TRIED = 40
+_SECOND_SOURCE = 45.0
+"""A second source must raise the log-likelihood by this much."""
+
+
+class Candidates(NamedTuple):
+    """The ways in which each device could drive the grid, in a column of `inputs` each."""
+
+    devices: list[tuple[int, Device]]
+    """A bus and a kind of device. The units at one bus count as one device."""
+    owners: Ints
+    units: Ints
+    inputs: Sparse
+    ranges: Floats
+    """The most that each could swing by, in pu."""
+    is_reactive: Bools
+
+    def by_device(self, scores: Floats) -> Floats:
+        best = np.full(len(self.devices), -np.inf)
+        np.maximum.at(best, self.owners, scores)
+        return best
+
+
+class _Ways(NamedTuple):
+    device: Device
+    buses: Ints
+    units: Ints
+    inputs: Sparse
+    ranges: Floats
+    is_reactive: bool = False
+
+
+def list_candidates(signatures: Signatures) -> Candidates:
+    grid, network, size = signatures.grid, signatures.grid.network, signatures.inputs.shape[1]
+
+    def of_machines(device: Device, inputs: Sparse, first: int, ranges: Floats) -> _Ways:
+        units = np.flatnonzero(network.running & (abs(inputs).sum(axis=0) > 0))
+        return _Ways(
+            device, network.unit_buses[units], units, selection(first + units, size).T, ranges[units]
+        )
+
+    count, loaded = len(network.units), np.flatnonzero(network.loads)
+    ways = [
+        of_machines("governor", grid.shafts, size - 2 * count, network.ratings),
+        of_machines("exciter", grid.fields, size - count, np.full(count, _FIELD_RANGE)),
+    ]
+    units, loads = np.flatnonzero(network.running & grid.converters), network.loads[loaded]
+    for power in (1 + 0j, 1j):
+        inputs = signatures.powers(network.unit_buses[units], np.full(len(units), power))
+        ways.append(
+            _Ways("converter", network.unit_buses[units], units, inputs, network.ratings[units], power == 1j)
+        )
+    for powers in (loads / np.abs(loads), np.ones(len(loads), dtype=complex)):
+        ways.append(
+            _Ways("load", loaded, np.full(len(loaded), -1), signatures.powers(loaded, powers), np.abs(loads))
+        )
+    named: list[tuple[int, Device]] = [
+        (int(bus), "converter" if way.device == "load" and network.dc_terminals[bus] else way.device)
+        for way in ways
+        for bus in way.buses
+    ]
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(named))}
+    return Candidates(
+        list(numbers),
+        np.array([numbers[name] for name in named]),
+        np.concatenate([way.units for way in ways]),
+        scipy.sparse.hstack([way.inputs for way in ways], format="csc"),
+        np.concatenate([way.ranges for way in ways]),
+        np.concatenate([np.full(len(way.buses), way.is_reactive) for way in ways]),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """The log-likelihood and the amplitude of each way of driving, for one source of an oscillation."""
+
+    scores: Floats
+    amplitudes: Complexes
+
+
+@dataclass(frozen=True, eq=False)
+class OscillationFit:
+    signatures: Signatures
+    candidates: Candidates
+    rankings: tuple[Ranking, ...]
+    """One for each source, the strongest first."""
+    model_error: float
+    evidence: float
+    """By how much the sources raise the log-likelihood, over noise and a wrong model alone."""
+
+
+def fit_oscillation(signatures: Signatures, measurement: Measurement) -> OscillationFit:
+    candidates, residuals = list_candidates(signatures), Residuals(signatures, measurement)
+    responses = signatures.of(candidates.inputs)
+    for last in (False, False, True):
+        fits = _Fits(residuals, responses, candidates)
+        chosen = fits.best_sources()
+        error = int(fits.beside(chosen[1:])[0][:, chosen[0]].argmax())
+        sizes = fits.amplitudes(chosen, error)
+        if not last:
+            residuals.refine(candidates.inputs[:, chosen] @ sizes, responses[:, chosen] @ sizes, error)
+    rankings = []
+    for source in chosen:
+        scores, amplitudes = fits.beside([other for other in chosen if other != source])
+        rankings.append(Ranking(scipy.special.logsumexp(scores, axis=0), amplitudes[error]))
+    evidence = float(rankings[0].scores.max() - scipy.special.logsumexp(fits.alone))
+    return OscillationFit(signatures, candidates, tuple(rankings), float(MODEL_ERRORS[error]), evidence)
+
+
+class _Fits:
+    """Least-squares fits of the candidates' responses, with a row for each size of the model's error."""
+
+    def __init__(self, residuals: Residuals, responses: Complexes, candidates: Candidates) -> None:
+        self._responses, self._measured = residuals.basis @ responses, residuals.basis @ residuals.measured
+        self._weights, self._ranges, self._owners = (
+            1 / residuals.variances,
+            candidates.ranges,
+            candidates.owners,
+        )
+        self._norms = self._weights @ np.abs(self._responses) ** 2
+        self._products = (self._weights * self._measured) @ self._responses.conj()
+        self.alone = np.log(self._weights).sum(axis=1) - self._weights @ np.abs(self._measured) ** 2
+        """The log-likelihood with no source."""
+
+    def beside(self, others: list[int]) -> tuple[Floats, Complexes]:
+        """Each candidate's log-likelihood and amplitude, with no other source or with one."""
+        norms, products, scores = self._norms, self._products, self.alone[:, None]
+        beyond: Floats | float = 0.0
+        for other in others:
+            crossed = (self._weights * self._responses[:, other]) @ self._responses.conj()
+            norm, product = self._norms[:, [other]], self._products[:, [other]]
+            norms = np.maximum(norms - np.abs(crossed) ** 2 / norm, 1e-6 * norms)
+            products, scores = products - crossed * product / norm, scores + np.abs(product) ** 2 / norm
+            beyond = np.abs((product - crossed.conj() * products / norms) / norm / self._ranges[other]) ** 2
+            beyond = np.where(self._owners == self._owners[other], np.inf, beyond)
+        amplitudes = products / (norms + 1e-30)
+        beyond = beyond + np.abs(amplitudes / self._ranges) ** 2
+        return scores + (amplitudes * products.conj()).real - _implausibility(beyond), amplitudes
+
+    def amplitudes(self, chosen: list[int], error: int) -> Complexes:
+        scale = np.sqrt(self._weights[error])
+        return np.asarray(
+            np.linalg.lstsq(self._responses[:, chosen] * scale[:, None], self._measured * scale)[0]
+        )
+
+    def best_sources(self) -> list[int]:
+        """The best candidate, or the best pair if that is far likelier."""
+        singles = self.beside([])[0].max(axis=0)
+        pairs = {
+            int(one): self.beside([one])[0].max(axis=0) for one in np.argsort(-singles)[:_PARTNERS_TRIED]
+        }
+        first = max(pairs, key=lambda one: pairs[one].max())
+        second = int(pairs[first].argmax())
+        if pairs[first][second] < singles.max() + _SECOND_SOURCE:
+            return [int(singles.argmax())]
+        return sorted([first, second], key=lambda one: -singles[one])
+
+
+def _implausibility(squared_share: Floats) -> Floats:
+    """A swing is as likely to be of any order of size, until it nears the whole of its device's range."""
+    return np.asarray(4 * np.log1p(squared_share))
