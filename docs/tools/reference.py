@@ -18,6 +18,7 @@ OTHER_TYPES = (
     "wam.grid.VrefStep",
     "wam.grid.ForcedOscillation",
     "wam.grid.Finding",
+    "wam.grid.small_signal.linear_model.LinearModel",
     "wam.identify.Score",
     "wam.identify.refined.live.LivePredictor",
     "wam.monitor.snapshot.Snapshot",

@@ -17,6 +17,7 @@ from wam.grid.andes_adapter.system import build_system, initialise, quiet_andes
 from wam.grid.power_flow import solve_power_flow
 from wam.grid.records import case_file
 from wam.grid.small_signal import eigenvalues
+from wam.grid.small_signal.equations import jacobian
 from wam.grid.validation.validate import validate_case
 
 SHIPPED = Path(andes.__file__).parent / "cases"
@@ -137,7 +138,7 @@ def test_repaired_controllers_have_their_textbook_response(tmp_path, model, valu
     hydro = {"TGOV1": [], "HYGOV": [values | {"syn": "G1"}]}
     system = started(wam.load_case(two_area(tmp_path, **(hydro if model == "HYGOV" else {model: values}))))
     dae, device, s = system.dae, system.models[model], 2j
-    pencil = eigenvalues.jacobian(system).toarray() - s * np.diag([*dae.Tf, *np.zeros(dae.m)])
+    pencil = jacobian(system).toarray() - s * np.diag([*dae.Tf, *np.zeros(dae.m)])
     speed = system.GENROU.omega.a[0]
     response = np.linalg.solve(pencil, np.eye(len(pencil))[speed])
     gain = response[dae.n + getattr(device, output).a[0]] / response[speed]
@@ -161,7 +162,7 @@ def test_shipped_cases_are_trusted(name):
 def test_the_linearisation_includes_the_loops_that_run_through_services():
     system = started(wam.load_case(SHIPPED / "ieee14/ieee14_solar.xlsx"))
     dae, models = system.dae, system.exist.pflow_tds
-    matrix, at_rest = eigenvalues.jacobian(system), dae.xy.copy()
+    matrix, at_rest = jacobian(system), dae.xy.copy()
 
     def equations(point):
         dae.x[:], dae.y[:] = point[: dae.n], point[dae.n :]

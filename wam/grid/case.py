@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wam.core.errors import CaseError, Setting
 from wam.core.late_imports import Figure, pd
@@ -17,6 +17,9 @@ from wam.grid.inventory import Branch, Load, Unit
 from wam.grid.records import Idx, Records, case_file, content_hash, read_records
 from wam.grid.small_signal.spectrum import Spectrum
 from wam.grid.validation.findings import CAN_BE_NETTED, NEEDS_DYR, Finding, check_allowances
+
+if TYPE_CHECKING:
+    from wam.grid.small_signal.linear_model import LinearModel
 
 
 @dataclass(frozen=True)
@@ -169,6 +172,43 @@ class Case(ShownAsTable):
                 problems=causes,
             )
         return tuple(finding.text for finding in self.problems)
+
+    def linearise(
+        self,
+        inputs: str | Iterable[str] | None = None,
+        outputs: str | Iterable[str] | None = None,
+        *,
+        allow: Iterable[str] = (),
+    ) -> LinearModel:
+        """The state-space model of small deviations from this operating point, which may be unstable.
+
+        Parameters
+        ----------
+        inputs
+            Names, or patterns with `*` and `?`, of `dvref_UNIT` (pu), `dpm_UNIT` (MW) and `dload_BUS` (MW).
+            By default, the voltage reference of every exciter.
+        outputs
+            Names or patterns of the channels that `simulate` records, such as `v_7` or `p_7-8:*`. By default,
+            the speed of every machine.
+        allow
+            The names of the problems to accept, such as `"dropped-models"`.
+
+        Returns
+        -------
+        LinearModel
+            A, B, C and D, with the names of the states, inputs and outputs.
+
+        Examples
+        --------
+        >>> import wam
+        >>> model = wam.load_case("kundur").linearise("dvref_G1", ["dw_*", "p_7-8:1"])
+        >>> model.outputs
+        ('dw_G1', 'dw_G2', 'dw_G3', 'dw_G4', 'p_7-8:1')
+        """
+        from wam.grid.small_signal.linearise import linearise
+
+        self.require_trust([*check_allowances(allow), "unstable"])
+        return linearise(self, inputs, outputs)
 
     def to_dict(self) -> dict[str, Any]:
         """The report of `wam check --json`, as plain values."""

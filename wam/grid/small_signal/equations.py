@@ -1,6 +1,7 @@
 """The equations of an initialised system, linearised: E dx/dt = J x, with the time constants in E."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -59,16 +60,27 @@ class LinearEquations:
         addresses = [max(self._address(unit, name) for name in ("pm", "tm")) for unit in self.units]
         return self.pick(addresses, 1 / np.array(bases)).T, self.pick(addresses, bases)
 
-    def references(self) -> Sparse:
-        """Adds to the voltage reference of each unit's exciter, in a column each."""
-        dae, columns = self.system.dae, {unit.exciter: at for at, unit in enumerate(self.units)}
-        whole = scipy.sparse.lil_array((dae.n + dae.m, len(self.units)))
-        for model in self.system.Exciter.models.values():
-            for slopes, rows in _slopes(model, dae.n, model.vref0, None) if model.n else ():
-                for idx, slope, row in zip(model.idx.v, slopes, rows, strict=True):
-                    if idx in columns:
-                        whole[row, columns[idx]] += slope
-        return whole.tocsr()[self.kept]
+    def of_parameter(self, model: Any, name: str) -> Sparse:
+        """Adds to a parameter of a model, such as an exciter's `vref0`, in a column for each device."""
+        dae = self.system.dae
+        whole = scipy.sparse.csc_array((dae.n + dae.m, model.n))
+        for (_, rows), slopes in zip(
+            _places(model, dae.n), _slopes(model, getattr(model, name)), strict=True
+        ):
+            if len(rows) == model.n and slopes.any():
+                whole += selection(rows, dae.n + dae.m, slopes).T
+        return whole.tocsr()[self.kept].tocsc()
+
+    def of_term(self, model: Any, name: str) -> Sparse:
+        """Reads what each device adds to another's equation, such as a line's power in a bus's balance."""
+        dae = self.system.dae
+        places = _places(model, dae.n)
+        term = [variable.name for variable, _ in places].index(name)
+        whole = scipy.sparse.csr_array((model.n, len(self.kept)))
+        for variable, columns in places:
+            if len(columns) == model.n:
+                whole += self.pick(columns, _slopes(model, variable)[term])
+        return whole
 
     def inertias(self) -> list[float]:
         """Each unit's 2H on the system base, or 0 for one that has no rotor or is an infinite bus."""
@@ -125,42 +137,46 @@ def _service_terms(model: Any, states: int) -> Iterator[tuple[Any, Ints, Ints]]:
     """ANDES's Jacobian takes a model's services as constant, and so opens the loops that run through them."""
     if not model.n or not model.services_var:
         return
-    for variable, columns in _places(model, states):
+    places = _places(model, states)
+    for variable, columns in places:
         if len(columns) == model.n:
             model.s_update_var()
-            for slopes, rows in _slopes(model, states, variable, model.s_update_var):
-                yield slopes, rows, columns
+            at_rest = _residuals(model)
+            with _nudged(variable, _NUDGE):
+                model.s_update_var()
+            for (_, rows), before, after in zip(places, at_rest, _residuals(model), strict=True):
+                if len(rows) == model.n and (after != before).any():
+                    yield (after - before) / _NUDGE, rows, columns
     model.s_update_var()
 
 
-def _slopes(
-    model: Any, states: int, nudged: Any, through: Callable[[], object] | None
-) -> list[tuple[Any, Ints]]:
-    """How a model's equations change with one of its arrays, in all its devices at once, and their addresses.
+def _slopes(model: Any, array: Any) -> list[Any]:
+    """How each of a model's equations changes with one of its arrays, in all its devices at once."""
+    sides = []
+    for nudge in (_NUDGE, -_NUDGE):
+        with _nudged(array, nudge):
+            model.s_update_var()
+            sides.append(_residuals(model))
+    model.s_update_var()
+    return [(above - below) / (2 * _NUDGE) for above, below in zip(*sides, strict=True)]
 
-    With `through`, only the change that this function passes on is counted.
-    """
+
+@contextmanager
+def _nudged(array: Any, nudge: float) -> Iterator[None]:
+    kept = array.v.copy()
+    array.v[:] = kept + nudge
+    yield
+    array.v[:] = kept
+
+
+def _residuals(model: Any) -> list[Any]:
+    """The value of each of a model's equations, in the order of `_places`."""
     groups = (model.cache.states_and_ext, model.cache.algebs_and_ext)
     calls = ((model.calls.f, model.f_args), (model.calls.g, model.g_args))
-
-    def equations() -> list[Any]:
-        return [
-            np.array(value, dtype=float)
-            for (call, arguments), group in zip(calls, groups, strict=True)
-            for value in (call(*arguments) if callable(call) else [0] * len(group))
-        ]
-
-    at_rest, kept = equations(), nudged.v.copy()
-    nudged.v[:] = kept + _NUDGE
-    if through:
-        through()
-        nudged.v[:] = kept
-    moved = equations()
-    nudged.v[:] = kept
     return [
-        ((after - before) / _NUDGE, rows)
-        for (_, rows), before, after in zip(_places(model, states), at_rest, moved, strict=True)
-        if len(rows) == model.n and (after != before).any()
+        np.array(value, dtype=float)
+        for (call, arguments), group in zip(calls, groups, strict=True)
+        for value in (call(*arguments) if callable(call) else [0] * len(group))
     ]
 
 

@@ -27,7 +27,7 @@ class AndesEngine:
         config = self._system.TDS.config
         config.tol, config.linesearch, config.max_iter = 1e-6, 0, 30
         config.chatter_iter = 12
-        _settle_empty_filters(self._system)
+        settle_empty_filters(self._system)
         _hold_states_on_limits(self._system)
         with quiet_andes():
             self._solve(INSTANT)  # Some models are initialised to only 1e-5.
@@ -83,7 +83,7 @@ class AndesEngine:
         ]
 
 
-def _settle_empty_filters(system: System) -> None:
+def settle_empty_filters(system: System) -> None:
     """Make second-order filters with no time constants algebraic. A jump would give them an infinite slope."""
     from andes.shared import spdiag
 
