@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -13,13 +14,14 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, say
-from wam.cli.options import AsJson, forward
+from wam.cli.options import AsJson, Dyr, NetUserModels, forward
 from wam.cli.reading import Reading, reads_recordings
 from wam.core.errors import SettingError
 
 commands = typer.Typer()
 
 _DEMONSTRATION_SPEED = 5.0
+_MOST_REMEMBERED = 1000
 
 
 @commands.command()
@@ -35,7 +37,21 @@ def monitor(
     ] = None,
     model: Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="From `wam train`.")] = None,
     channel_map: Annotated[
-        Path | None, typer.Option("--map", metavar="FILE", help="A table with the columns model and stream.")
+        Path | None,
+        typer.Option(
+            "--map",
+            metavar="FILE",
+            help="A table with the columns model and stream. With no model, as --case-map.",
+        ),
+    ] = None,
+    case: Annotated[
+        str | None,
+        typer.Option("--case", metavar="CASE", help="The grid's model, to name each alarm's source."),
+    ] = None,
+    dyr: Dyr = None,
+    net_user_models: NetUserModels = False,
+    case_map: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="What each channel or terminal measures in the case.")
     ] = None,
     baseline: Annotated[
         Path | None,
@@ -94,7 +110,7 @@ def monitor(
     stretch = replace(stretch, start=baseline_start or stretch.start, end=baseline_end or stretch.end)
     quiet = baseline and stretch.frames(baseline)
     watched = reading.frames(Path(source)) if source and is_file else source
-    desk = None
+    desk, tell = None, _Teller(note if as_json else say)
     with ExitStack() as stack:
         if not no_page:
             from wam.monitor.page import Desk, serve_page
@@ -111,8 +127,8 @@ def monitor(
             baseline=quiet,
             speed=usual_speed if speed is None else speed,
             duration=math.inf if duration is None else duration,
-            on_alarm=lambda alarm: (note if as_json else say)(_line(alarm)),
-            on_status=lambda alarm: (note if as_json else say)(_line(alarm)),
+            on_alarm=tell,
+            on_status=tell,
             on_note=note,
             on_start=desk.attach if desk else lambda _: None,
         )
@@ -124,6 +140,25 @@ def monitor(
             note("The data have ended. The page stays until Ctrl-C.")
             with suppress(KeyboardInterrupt):
                 threading.Event().wait()
+
+
+class _Teller:
+    """Prints each change of an alarm, and its shortlist only when that is new."""
+
+    def __init__(self, write: Callable[[str], object]) -> None:
+        self._write = write
+        self._verdicts: dict[int, str] = {}
+
+    def __call__(self, alarm: wam.Alarm) -> None:
+        is_new = alarm.verdict and alarm.verdict != self._verdicts.get(alarm.id)
+        if not is_new or alarm.state == "raised":
+            self._write(_line(alarm))
+        if is_new and alarm.verdict:
+            when = alarm.time if alarm.changed is None else alarm.changed
+            self._write(_printable(f"{when:10.2f} s    {'source':<9}  #{alarm.id} {alarm.verdict}"))
+            self._verdicts[alarm.id] = alarm.verdict
+            if len(self._verdicts) > _MOST_REMEMBERED:
+                del self._verdicts[min(self._verdicts)]
 
 
 def _line(alarm: wam.Alarm) -> str:

@@ -1,10 +1,14 @@
 """Alarms and their life: each is raised, may be updated, and is cleared."""
 
 import html
+import math
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
+
+from wam.core.mode import SAME_FREQUENCY
+from wam.locate.results import Candidate, Source
 
 Kind = Literal["disturbance", "oscillation", "data"]
 State = Literal["raised", "updated", "cleared"]
@@ -56,6 +60,13 @@ class Alarm:
         The seconds of data that were lost or bad.
     acknowledged : bool
         Whether an operator has acknowledged it.
+    sources : tuple or None
+        Given a case, the shortlist with the likeliest first: `Source`s for an oscillation, and `Candidate`s for
+        a disturbance. It is None until locating has an answer, and empty if no source can be named.
+    fit : str or None
+        `"good"`, or `"poor"` if the case does not explain what the PMUs show.
+    verdict : str or None
+        The shortlist in a sentence, or why there is none.
     """
 
     time: float
@@ -77,9 +88,13 @@ class Alarm:
     trend: str | None = None
     duration: float | None = None
     acknowledged: bool = False
+    sources: tuple[Source | Candidate, ...] | None = None
+    fit: Literal["good", "poor"] | None = None
+    verdict: str | None = None
 
     def _repr_html_(self) -> str:
-        return f"<p><b>{self.time:.2f} s, {self.kind}:</b> {html.escape(self.message)}</p>"
+        text = f"{self.message} Source: {self.verdict}" if self.verdict else self.message
+        return f"<p><b>{self.time:.2f} s, {self.kind}:</b> {html.escape(text)}</p>"
 
     def to_dict(self) -> dict[str, Any]:
         """Return the alarm as plain data, without the fields that do not apply."""
@@ -87,7 +102,23 @@ class Alarm:
         line = (
             vars(self) | times | {"channels": list(self.channels), "acknowledged": self.acknowledged or None}
         )
+        if self.sources is not None:
+            line["sources"] = [{key: _plain(value) for key, value in asdict(s).items()} for s in self.sources]
         return {key: value for key, value in line.items() if value is not None}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return list(value) if isinstance(value, tuple) else value
+
+
+def same_frequency(hz: float, other: float) -> bool:
+    return abs(hz / other - 1) < SAME_FREQUENCY
+
+
+def has_frequency(among: Iterable[float], hz: float) -> bool:
+    return any(same_frequency(hz, other) for other in among)
 
 
 def two_digits(size: float) -> float:
@@ -104,6 +135,11 @@ class AlarmBook:
         self._untold: set[int] = set()
         self.timestamp_of: Callable[[float], str | None] = lambda _: None
         self.counts: Counter[str] = Counter()
+        self.provisional: dict[int, tuple[float, ...]] = {}
+        """The frequency and harmonics of each alarm that locating raised, until a detector takes it over."""
+
+    def __contains__(self, number: int) -> bool:
+        return number in self._alarms
 
     def __getitem__(self, number: int) -> Alarm:
         return self._alarms[number]
@@ -134,6 +170,21 @@ class AlarmBook:
             self._announce(self._alarms[number])
         else:
             self._untold.add(number)
+
+    def annotate(self, number: int, now: float, **fields: Any) -> None:
+        """Add to an alarm and announce it. One that has cleared stays so, and keeps the time at which it did."""
+        if (alarm := self._alarms[number]).state != "cleared":
+            self.update(number, now, **fields)
+        else:
+            self._alarms[number] = replace(alarm, **fields)
+            self._announce(replace(self._alarms[number], changed=now))
+
+    def take_over(self, hz: float) -> int | None:
+        """The id of the provisional alarm at this frequency, if any. It is then the caller's to update and clear."""
+        number = next((n for n, own in self.provisional.items() if has_frequency(own, hz)), None)
+        if number:
+            del self.provisional[number]
+        return number
 
     def clear(self, number: int, now: float, **fields: Any) -> None:
         self.update(number, now, state="cleared", **fields)

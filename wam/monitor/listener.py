@@ -19,6 +19,9 @@ class Listener:
     def frames(self, times: Floats, values: Floats, flags: Flags) -> None:
         """A few frames as they came, with each value's `Quality`. Copy what is to be kept."""
 
+    def idle(self) -> None:
+        """No frames have come for half a second."""
+
     def alarm(self, alarm: Alarm) -> None:
         """An alarm was raised, updated or cleared. Its `time` and `timestamp` tie the axis to the date."""
 

@@ -4,9 +4,9 @@ import math
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Self
@@ -96,6 +96,8 @@ class Monitor:
             self._health = block.health
             if not len(block):
                 self._check_silence(block)
+                for listener in self.listeners:
+                    listener.idle()
                 return False
             self._epoch, waited, self._heard = block.start, block.arrived - self._heard, block.arrived
             if self._ever_sent and not block.changed:
@@ -118,6 +120,12 @@ class Monitor:
                 self._about_stream[cause] = self._book.raise_(Alarm(self.time, "data", cause, message))
             elif not message and self._about_stream.get(cause):
                 self._book.clear(self._about_stream.pop(cause), self.time)
+
+    @contextmanager
+    def book(self) -> Iterator[AlarmBook]:
+        """Lend the alarms to a listener that changes them."""
+        with self._lock:
+            yield self._book
 
     def acknowledge(self, number: int) -> bool:
         """Mark the alarm with this id as seen. Any thread may call this. It returns False for an unknown id."""

@@ -8,7 +8,6 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +18,9 @@ from wam.core.errors import WamError
 from wam.core.files import write_error
 from wam.monitor.alarms import Alarm
 from wam.monitor.event_folder import EventFolder
+from wam.monitor.frame_ring import segments_of
 from wam.monitor.listener import Listener
-from wam.recording import Channel, Recording, Segment
+from wam.recording import Channel, Recording
 
 BEFORE_SECONDS, AFTER_SECONDS = 60.0, 120.0
 LONGEST_SECONDS, _MOST_VALUES = 600.0, 2**24
@@ -188,6 +188,5 @@ def _recording(event: _Event, source: str) -> Recording:
     origin["alarms"] = [
         {"time": round(a.time - zero, 4), "kind": a.kind, "message": a.message} for a in event.alarms
     ]
-    edges = [0, *(np.flatnonzero(np.diff(times) * rate > 1.5) + 1).tolist(), len(times)]
-    segments = tuple(Segment(a, b, round(float(times[a]) - zero, 9)) for a, b in pairwise(edges))
+    segments = segments_of(times, rate, zero)
     return Recording(values, event.channels, rate, segments, origin, flags=flags if flags.any() else None)

@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from wam.api.predictor import load_model
 from wam.core.errors import Advice, SettingError
@@ -34,6 +34,10 @@ from wam.pmu.c37118 import file_source, split_address, stream_source
 from wam.pmu.c37118.blocks import BlockSource
 from wam.pmu.reading import Source
 from wam.pmu.repair.start_end import EPOCH_SECONDS
+
+if TYPE_CHECKING:
+    from wam.grid import Case
+    from wam.monitor.shortlists import Shortlists
 
 _MOST_KEPT = 100_000
 
@@ -95,6 +99,10 @@ def run_monitor(
     *,
     model: PathLike | Predictor | None = None,
     map: PathLike | pd.DataFrame | Mapping[str, str] | None = None,
+    case: Case | PathLike | None = None,
+    dyr: PathLike | None = None,
+    net_user_models: bool = False,
+    case_map: PathLike | pd.DataFrame | Mapping[str, str] | None = None,
     baseline: Source | None = None,
     log: PathLike | None = None,
     record: PathLike | None = None,
@@ -129,7 +137,16 @@ def run_monitor(
         A trained predictor, or its file. Without one, each channel is predicted by an autoregression.
     map
         Pairs the model's channels with the stream's: a dict, or a table with the columns `model` and
-        `stream`, and optionally `nominal`, `scale` and `offset`.
+        `stream`, and optionally `nominal`, `scale` and `offset`. With a case and no model, it stands for
+        `case_map`.
+    case
+        `"kundur"`, the path of a case file, or a case from `load_case`. Each grid alarm then gets the shortlist
+        of its sources, as `locate_sources` finds them.
+    dyr, net_user_models
+        As for `load_case`.
+    case_map
+        What each channel or terminal measures in the case: a dict, or a table with the columns `channel` and
+        `measures`. Channels that are named as `simulate` names them need none.
     baseline
         An earlier recording to calibrate on, so that detection starts at once.
     log
@@ -189,11 +206,21 @@ def run_monitor(
     if source is None and listen is None:
         name, source = "the demonstration (synthetic)", bundled("data", "demonstration.parquet")
         model = model or (None if outputs else bundled("data", "demonstration.npz"))
+    if case is not None and model is None and case_map is None:
+        map, case_map = None, map
     if map is not None and model is None:
-        raise SettingError("map", Advice("pairs a stream's channels with a model's. Give {model} too."))
+        advice = "pairs a stream's channels with a model's or a case's. Give {model} or {case} too."
+        raise SettingError("map", Advice(advice if case is None else "with no model, give it or {case_map}."))
+    for setting, given in (
+        ("dyr", dyr),
+        ("net_user_models", net_user_models or None),
+        ("case_map", case_map),
+    ):
+        if case is None and given is not None:
+            raise SettingError(setting, Advice("this goes with a case. Name one with {case}."))
     if outputs is not None and model is not None:
         raise SettingError("outputs", Advice("a model has its own. Find them in the stream with {map}."))
-    named = (getattr(given, "source", given) for given in (source, model, map, baseline))
+    named = (getattr(given, "source", given) for given in (source, model, map, baseline, case, dyr, case_map))
     inputs = [given for given in named if isinstance(given, str | os.PathLike)]
     folder = None if record is None else EventFolder(record, record_quota, inputs)
     predictor = model if model is None or isinstance(model, Predictor) else load_model(model)
@@ -217,10 +244,17 @@ def run_monitor(
         about_source["is_dated"] = bool(in_epoch or start)
         about_source["zone"] = datetime.fromisoformat(start).tzinfo if start else UTC
     alarms: dict[int, Alarm] = {}
+    is_live = about_source.get("is_live", False)
     with ExitStack() as stack:
         if folder:
             stack.enter_context(clean_termination())  # so that SIGTERM too saves the event in hand
         stack.enter_context(closing(blocks))
+        shortlists = None
+        if case is not None:
+            shortlists = _shortlists(case, dyr, net_user_models, case_map, name, is_live)
+            stack.callback(shortlists.close)
+            if not is_live:
+                shortlists.check(frames.channels)
         alarm_log = None if log is None else stack.enter_context(open_log(log, inputs))
 
         def announce(alarm: Alarm) -> None:
@@ -235,6 +269,8 @@ def run_monitor(
             name, predictor, entries, quiet, outputs, min_damping, limits=limits, **about_source
         )
         monitor = stack.enter_context(Monitor(settings, announce, on_note))
+        if shortlists:
+            shortlists.attach(monitor)  # Before the recorder, so that its last alarms are saved.
         writers: dict[str, AlarmLog | Recorder] = {"log": alarm_log} if alarm_log else {}
         if recorder := folder and Recorder(folder, name, settings.is_live, on_note):
             stack.callback(recorder.finish)
@@ -247,6 +283,8 @@ def run_monitor(
                 on_note(f"No data were coming when the time was up. {problem}")
         except KeyboardInterrupt:
             interrupted = True
+            if shortlists:
+                shortlists.close()
         if monitor.snapshot().state == "calibrating":
             on_note(
                 "The data ended during calibration, so only the plain limits were in force. Give a baseline."
@@ -262,6 +300,25 @@ def run_monitor(
         return MonitorResult(
             tuple(alarms.values()), ReadOnlyDict(monitor.counts), monitor.snapshot(), interrupted, saved
         )
+
+
+def _shortlists(
+    case: Case | PathLike,
+    dyr: PathLike | None,
+    net_user_models: bool,
+    case_map: PathLike | pd.DataFrame | Mapping[str, str] | None,
+    source: str,
+    is_live: bool,
+) -> Shortlists:
+    """Start locating. Its modules are slow to import, and a monitor with no case does without them."""
+    from wam.locate import placement
+    from wam.monitor.locate_worker import CaseSettings
+    from wam.monitor.shortlists import Shortlists
+
+    if net_user_models and not isinstance(case, str | os.PathLike):
+        raise SettingError("net_user_models", "a loaded case has its models already. Pass it to load_case.")
+    rows = () if case_map is None else placement.read_map(case_map)
+    return Shortlists(CaseSettings(case, dyr, net_user_models, rows), source, is_live)
 
 
 def _follow(

@@ -270,7 +270,8 @@ def test_nothing_is_cut_off_or_overprinted(page, puppet, width):
     monitor.count = 8_640_000  # Ten days on, the time labels are long.
     monitor.play(864_070)
     for kind in ("oscillation", "disturbance", "data") * 2:
-        monitor.alarm(kind, *names, message=", ".join(names[:3]), size=0.123, unit="Hz", confirmed=False)
+        facts = {"size": 0.123, "unit": "Hz", "confirmed": False, "verdict": f"<b>A trip</b> of {names[0]}."}
+        monitor.alarm(kind, *names, message=", ".join(names[:3]), **facts)
     metrics = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
     page.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
     with serve_page(monitor.desk) as url:
@@ -278,6 +279,8 @@ def test_nothing_is_cut_off_or_overprinted(page, puppet, width):
         page.until_drawn(*names)
         page.click("#choose")
         page.until(lambda: page.find("#choices input"))
+        for place in ("#standing", "#alarms"):
+            assert page.texts(f"{place} .shortlist")[0] == f"Source: <b>A trip</b> of {names[0]}."
         assert page.browser.execute_script(_LAYOUT_FAULTS) == []
         for selector in ("#traces .chart", "#residual", "#damping"):
             chart = page.find(selector)[0]

@@ -11,7 +11,7 @@ from wam.core.errors import WamError
 from wam.core.mode import SAME_FREQUENCY
 from wam.modes import EstimatedMode, Oscillation, measure_modes
 from wam.modes.sustained import WINDOW_SECONDS
-from wam.monitor.alarms import Alarm, AlarmBook
+from wam.monitor.alarms import Alarm, AlarmBook, same_frequency
 from wam.monitor.detectors import Tick
 from wam.monitor.detectors.disturbances import Disturbances
 from wam.monitor.detectors.swings import Swings
@@ -109,7 +109,9 @@ class OscillationDetector:
                 or (usual := self._usual_hertz(mode.strongest, hz)) < _LEAST_HZ
             ):
                 continue
-            self._usual = {f: size for f, size in self._usual.items() if not _same(hz, f)} | {hz: usual}
+            self._usual = {f: size for f, size in self._usual.items() if not same_frequency(hz, f)} | {
+                hz: usual
+            }
             message = (
                 f"The mode at {hz:.2f} Hz has {mode.damping_ratio:.1%} damping, under the limit of "
                 f"{self._limit:.1%}. It is strongest at {mode.strongest}."
@@ -119,11 +121,15 @@ class OscillationDetector:
                 "frequency_hz": hz,
                 "damping_ratio": mode.damping_ratio,
             }
-            if number := next((n for n in self._poorly_damped if _same(hz, book[n].frequency_hz or 1)), 0):
+            if number := next(
+                (n for n in self._poorly_damped if same_frequency(hz, book[n].frequency_hz or 1)), 0
+            ):
                 self._poorly_damped[number] = 0
                 book.update(number, now, False, message=message, **facts)
             elif mode.damping_interval and mode.damping_interval[1] < self._limit:
-                low.append((hz, 1 + max((n for other, n in self._low if _same(hz, other)), default=0)))
+                low.append(
+                    (hz, 1 + max((n for other, n in self._low if same_frequency(hz, other)), default=0))
+                )
                 if low[-1][1] >= _LOW_IN_A_ROW:
                     self._poorly_damped[
                         book.raise_(Alarm(now, "oscillation", "damping", message, **facts))
@@ -151,7 +157,9 @@ class OscillationDetector:
             main.report(now, found)
         if found := voltages.look(now):
             # An electromechanical mode is the outputs' to judge, since they show its usual size.
-            is_known = main.follows(found) or any(_same(found.frequency_hz, hz) for hz in self._usual)
+            is_known = main.follows(found) or any(
+                same_frequency(found.frequency_hz, hz) for hz in self._usual
+            )
             if voltages.stands or (found.amplitude > _LEAST_SHARE and not is_known):
                 voltages.report(now, found)
         if main.stands:
@@ -165,10 +173,6 @@ class OscillationDetector:
 
     def _latest(self, rows: int) -> Floats:
         return self._ring.take(np.arange(self._count - rows, self._count), axis=0, mode="wrap")
-
-
-def _same(hz: float, other: float) -> bool:
-    return abs(hz / other - 1) < SAME_FREQUENCY
 
 
 def _estimate(window: Recording) -> tuple[EstimatedMode, ...]:

@@ -120,7 +120,10 @@ class Swings:
         }
         facts |= {"message": message, "size": found.amplitude, "trend": trend}
         if swing is None:
-            number = self._book.raise_(Alarm(now, "oscillation", "sustained", **facts))
+            if number := self._book.take_over(found.frequency_hz):
+                self._book.update(number, now, **facts)
+            else:
+                number = self._book.raise_(Alarm(now, "oscillation", "sustained", **facts))
             self._swing = swing = _Swing(number, found.start, self._book[number], found)
         else:
             told = swing.told

@@ -51,6 +51,7 @@ def alarm_row(alarm: Alarm, now: float) -> dict[str, Any]:
         "when": moment(alarm.time, alarm.timestamp),
         "life": f"standing for {lasted}" if stands else f"cleared after {lasted}",
         "message": alarm.message,
+        "source": f"Source: {alarm.verdict}" if alarm.verdict else "",
         "stands": stands,
         "acknowledged": alarm.acknowledged,
     }

@@ -14,6 +14,7 @@ async function acknowledge(id) {
 
 function newRow(id) {
   const parts = [element("b", "title"), " ", element("span", "when"), " ", element("span", "message")];
+  parts.push(" ", element("span", "shortlist"));
   const [open, seen] = [element("button", "open", ...parts), element("button", "acknowledge")];
   open.title = "Show its traces";
   open.addEventListener("click", () => showAlarm(latest.alarms.find((alarm) => alarm.id === id)));
@@ -29,6 +30,7 @@ function fillRow(row, alarm) {
   write(row.querySelector(".title"), alarm.facts ? `${alarm.title}: ${alarm.facts}` : alarm.title);
   write(row.querySelector(".when"), `${alarm.when}, no. ${alarm.id}, ${alarm.life}`);
   write(row.querySelector(".message"), alarm.message);
+  write(row.querySelector(".shortlist"), alarm.source);
   write(row.lastChild, alarm.acknowledged ? "✓ Acknowledged" : "Acknowledge");
   row.lastChild.disabled = alarm.acknowledged;
 }

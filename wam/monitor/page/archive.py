@@ -9,9 +9,9 @@ from typing import Self
 
 from wam.core.arrays import Flags, Floats
 from wam.monitor.alarms import MOST_ALARMS, Alarm
+from wam.monitor.frame_ring import FrameRing, Stretch
 from wam.monitor.listener import Listener
 from wam.monitor.monitor import Monitor
-from wam.monitor.page.frame_ring import FrameRing, Stretch
 from wam.monitor.snapshot import MOST_TRACES, TRACE_SECONDS, Snapshot, Trace
 from wam.recording import Channel
 

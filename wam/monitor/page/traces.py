@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from wam.monitor.alarms import Alarm
+from wam.monitor.frame_ring import Stretch
 from wam.monitor.monitor import Monitor
 from wam.monitor.page.alarm_rows import by_seriousness, moment
 from wam.monitor.page.archive import Archive, Forecast
-from wam.monitor.page.frame_ring import Stretch
 from wam.monitor.page.series import Series, encoded, joined
 from wam.monitor.snapshot import MOST_TRACES, TRACE_SECONDS, Snapshot
 
