@@ -83,7 +83,8 @@ def test_the_tutorial_needs_no_files_and_its_story_is_true(tmp_path, monkeypatch
     assert (round(true.frequency_hz, 2), round(true.damping_ratio, 3)) == (0.61, 0.142)
     low, high = wam.estimate_modes("ambient.csv", window=0).modes[0].damping_interval
     assert low < true.damping_ratio < high
-    (alarm,) = map(json.loads, Path("alarms.jsonl").read_text(encoding="utf-8").splitlines())
+    lines = map(json.loads, Path("alarms.jsonl").read_text(encoding="utf-8").splitlines())
+    (alarm,) = (line for line in lines if line["kind"] != "status")
     assert alarm["kind"] == "disturbance"
     assert 60 < alarm["time"] <= 60.5
 
