@@ -9,9 +9,10 @@ import wam
 from wam.cli.console import note, print_json, print_table, progress_bars, say
 from wam.cli.options import AsJson, Dyr, NetUserModels
 from wam.cli.reading import Reading, reads_recordings
+from wam.core.files import check_output
 
 if TYPE_CHECKING:
-    from wam.locate import LocatedEvent, LocatedOscillation
+    from wam.locate import Location
 
 commands = typer.Typer()
 
@@ -38,85 +39,54 @@ def locate(
         typer.Option("--map", metavar="FILE", help="What each channel or terminal measures in the case."),
     ] = None,
     as_json: AsJson = False,
+    outputs: Annotated[
+        list[Path] | None,
+        typer.Option(
+            "--output", "-o", help="Write .html, .csv, .json, .png, .svg or .pdf. It may be repeated."
+        ),
+    ] = None,
 ) -> None:
     """Find each oscillation and sudden event, and the plant, load or line that it came from."""
+    from wam.locate.results import SUFFIXES
+
+    for output in outputs or ():
+        check_output(output, SUFFIXES, [recording, case, dyr, channel_map])
     read = reading.recording(recording, None, None)
     with progress_bars() as progress:
         loaded = case and wam.load_case(case, dyr=dyr, net_user_models=net_user_models, progress=progress)
         result = wam.locate_sources(
             read, case=loaded, dyr=None if case else dyr, map=channel_map, progress=progress
         )
+        for output in outputs or ():
+            result.save(output, progress)
     for text in result.notes:
         note(f"Note: {text}")
+    for output in outputs or ():
+        note(f"Wrote {output}.")
     if as_json:
         print_json(result.to_dict())
-        return
-    if result.fit == "poor":
-        say(f"The fit of {result.case} to the PMUs is poor, so the model or the map is wrong.\n")
-    if not result.oscillations and not result.events:
-        say(f"{result.source} has no lasting oscillation and no sudden event, so there is no source to name.")
-    for oscillation in result.oscillations:
-        _print_oscillation(oscillation)
-    for event in result.events:
-        _print_event(event)
-    if result.case is None and (result.oscillations or result.events):
+    else:
+        _print_location(result)
+
+
+def _print_location(result: "Location") -> None:
+    from wam.locate import LocatedOscillation
+    from wam.plot import location_words as words
+    from wam.report.location import flow_table, ranking_table
+
+    findings = words.findings(result)
+    for remark in words.general_remarks(result):
+        say(remark + "\n" * bool(findings))
+    for found in findings:
+        say(words.description(found))
+        say(f"{words.verdict(found)}\n".lstrip())
+        if words.ranked(found):
+            table = ranking_table(found)
+            print_table(table.header, table.rows)
+            say(f"{words.fit_remark(found)}\n")
+        elif isinstance(found, LocatedOscillation) and found.flows:
+            table = flow_table(found)
+            print_table(table.header, table.rows[:_FLOWS_SHOWN])
+            say("")
+    if result.case is None and findings:
         say("To name the device, give the grid's model with --case.")
-
-
-def _print_oscillation(found: "LocatedOscillation") -> None:
-    harmonics = f", with harmonics at {', '.join(f'{hz:.2f}' for hz in found.harmonics_hz)} Hz" * bool(
-        found.harmonics_hz
-    )
-    say(
-        f"Oscillation at {found.frequency_hz:.3f} Hz from {found.start:.0f} to {found.end:.0f} s{harmonics}, "
-        f"strongest at {found.strongest}."
-    )
-    say(f"{found.verdict or 'No current or flow is measured, so its energy cannot be followed.'}\n")
-    if found.sources:
-        rows = [
-            [
-                _listed(s.shortlisted),
-                str(s.bus),
-                s.device,
-                " ".join(s.units),
-                f"±{s.size:.3g} {s.unit}",
-                f"{s.behind:.0f}",
-            ]
-            for s in found.sources
-        ]
-        print_table(["Shortlist", "Bus", "Device", "Units", "Swing", "Behind by"], rows)
-        _print_error(found.model_error)
-    elif found.flows:
-        sides = {True: "the measuring bus", False: "the far end"}
-        rows = [
-            [flow.branch, f"{abs(flow.share):.2f}", sides[flow.share > 0]]
-            for flow in found.flows[:_FLOWS_SHOWN]
-        ]
-        print_table(["Branch", "Energy flow", "Comes from"], rows)
-        say("")
-
-
-def _print_event(found: "LocatedEvent") -> None:
-    say(f"{'Fault' if found.is_fault else 'Event'} at {found.time:.2f} s, clearest at {found.strongest}.")
-    say(f"{found.verdict}\n".lstrip())
-    if found.candidates:
-        rows = [
-            [
-                _listed(c.shortlisted),
-                c.kind,
-                c.name,
-                "" if c.mw is None else f"{c.mw:z.0f}",
-                f"{c.behind:.0f}",
-            ]
-            for c in found.candidates
-        ]
-        print_table(["Shortlist", "Kind", "Name", "MW", "Behind by"], rows)
-        _print_error(found.model_error)
-
-
-def _listed(shortlisted: bool) -> str:
-    return "yes" if shortlisted else ""
-
-
-def _print_error(model_error: float | None) -> None:
-    say(f"The fit is good: it needs the model's parameters to be off by {model_error:.0%}.\n")

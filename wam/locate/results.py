@@ -5,13 +5,17 @@ from __future__ import annotations
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from wam.core.late_imports import pd
+from wam.core.files import PathLike, check_output, write_json, write_text
+from wam.core.late_imports import Figure, pd
 from wam.core.linear_grid import Network
+from wam.core.progress import Progress, silent
 from wam.core.results import ShownAsTable
 
 Device = Literal["governor", "exciter", "load", "converter"]
 EventKind = Literal["line", "unit", "load", "fault"]
 Bus = int | float | str
+
+SUFFIXES = (".html", ".csv", ".json", ".png", ".svg", ".pdf")
 
 
 @dataclass(frozen=True)
@@ -272,6 +276,38 @@ class Location(ShownAsTable):
             rows += [about | vars(c) | {"size": c.mw, "unit": "MW"} for c in event.candidates] or [about]
         columns = ["time", "frequency_hz", "fit", "kind", "name", "shortlisted", "behind", "size", "unit"]
         return pd.DataFrame(rows, columns=columns)
+
+    def plot(self) -> Figure:
+        """Draw the network, the flows of energy and the candidates of the first four oscillations and events."""
+        from wam.plot.location import plot_location
+
+        return plot_location(self)
+
+    def save(self, path: PathLike, progress: Progress = silent) -> None:
+        """Write the result to a file.
+
+        Parameters
+        ----------
+        path : str or path
+            The suffix sets the format. `.html` and `.json` hold everything, `.csv` holds the candidates, and
+            `.png`, `.svg` and `.pdf` hold the figure.
+        progress : callable, optional
+            Called with the name of the task, the steps done and the steps in all.
+        """
+        from wam.report.location import location_csv, location_page
+
+        target = check_output(path, SUFFIXES, [self.source, self.case])
+        match target.suffix.lower():
+            case ".html":
+                location_page(self).save(target, progress=progress)
+            case ".json":
+                write_json(target, self.to_dict())
+            case ".csv":
+                write_text(target, location_csv(self))
+            case _:
+                from wam.plot.style import save_figure
+
+                save_figure(self.plot(), target)
 
 
 def _with_lists(fields: list[tuple[str, Any]]) -> dict[str, Any]:
