@@ -22,7 +22,8 @@ from wam.core.progress import silent
 from wam.core.shutdown import start_as_worker
 from wam.grid import Case, load_case
 from wam.locate import Location
-from wam.locate.locator import GridModel, search_recording
+from wam.locate.fitted_grid import GridModel
+from wam.locate.locator import search_recording
 from wam.locate.placement import MapRow, Sites, place_phasors
 from wam.locate.results import LocatedOscillation
 from wam.monitor.alarms import has_frequency
