@@ -29,6 +29,8 @@ _LOAD_SHARE, _REACTIVE_SHARE = 0.3, 0.15
 _DIP, _DIP_ERROR, _FRACTIONS = 0.7, 0.35, (0.15, 0.5, 0.85)
 _ALMOST = 1 - 1e-6
 """The share of an element that is removed. What it leaves cut off then keeps a solution."""
+_PLAIN_ERROR, _PLAIN_WEIGHT = 0.3, 10.0
+"""The plain fit lets each phasor be off by this share, and counts as twice this many independent channels."""
 _BLOCK = 64
 
 
@@ -61,36 +63,46 @@ class EventFit:
 
 def fit_event(point: OperatingPoint, views: list[tuple[Signatures, Measurement]], is_fault: bool) -> EventFit:
     residuals = [Residuals(*view) for view in views]
-    buses = _likely_buses(residuals[0])
+    buses = _likely_buses(quickest := residuals[0])
     ways = [_list_ways(signatures, point, buses, is_fault) for signatures, _ in views]
     driven = [_drive(signatures, own) for (signatures, _), own in zip(views, ways, strict=True)]
     elements = [(way.kind, int(element)) for way in ways[0] for element in way.elements]
     priors = np.log([_PRIORS[kind] for kind, _ in elements])
-    # The quickest view is the most nearly linear, so it alone makes the first guess.
-    for used in (1, len(views), None):
-        scores, sizes = _weigh(residuals[:used], [responses for _, responses in driven[:used]])
-        # The model's errors are those of a response of the size seen, so a candidate must give much of that size.
-        fitted = (
-            driven[0][1].reshape(-1, len(elements), 3) * sizes[scores.argmax(axis=0), range(len(elements))]
-        ).sum(axis=2)
-        shares = residuals[0].explained(fitted)
-        scores[:, shares < min(shares.max() / 2, shares.max() - 0.1)] = -np.inf
-        error, best = map(int, np.unravel_index((scores + priors).argmax(), scores.shape))
+    # The quickest view is the most nearly linear, and a plain fit to it makes the first guess.
+    weights = 1 / (quickest.own_noise + (_PLAIN_ERROR * _local_sizes(quickest.measured)) ** 2)
+    scores, sizes = _weigh(quickest.measured, driven[0][1], weights[None])
+    # The model's errors are sized for a response like the one seen, and would excuse a candidate with none.
+    misfits = (np.log(weights).sum() / 2 - scores[0]).clip(1)
+    plain = -_PLAIN_WEIGHT * np.log(misfits / misfits.min())
+    error, best = len(MODEL_ERRORS) // 3, int((scores[0] + priors).argmax())
+    sizes = np.broadcast_to(sizes, (len(MODEL_ERRORS), *sizes.shape[1:]))
+    for _ in range(2):
         columns = slice(3 * best, 3 * best + 3)
-        for own, (inputs, responses) in zip(residuals, driven, strict=True) if used else ():
-            own.rescale(response := responses[:, columns] @ sizes[error, best], error)
+        for own, (inputs, responses) in zip(residuals, driven, strict=True):
+            response = responses[:, columns] @ sizes[error, best]
+            error = own.suited_error(response) if own is quickest else own.rescale(response, error)
             own.refine(inputs[:, columns] @ sizes[error, best], response, error)
-    powers = (np.concatenate([way.powers for way in ways[0]]) * sizes[error]).sum(axis=1)
-    together = scipy.sparse.csr_array(
-        (sizes[error].ravel(), (np.arange(sizes[0].size), np.arange(sizes[0].size) // 3))
-    )
-    evidence = float(
-        scores.max() - _weigh(residuals, [np.zeros((len(own.measured), 3)) for own in residuals])[0].max()
-    )
-    scores = scipy.special.logsumexp(scores, axis=0) + priors
+        measured = np.concatenate([own.basis @ own.measured for own in residuals])
+        responses = np.vstack([own.basis @ each for own, (_, each) in zip(residuals, driven, strict=True)])
+        weights = np.hstack([1 / own.variances for own in residuals])
+        scores, sizes = _weigh(measured, responses, weights)
+        error, best = map(int, np.unravel_index((scores + priors + plain).argmax(), scores.shape))
+    evidence = scores[error, best] - _weigh(measured, np.zeros((len(measured), 3)), weights)[0].max()
+    likeliest, places = sizes[error], np.arange(3 * len(elements))
     return EventFit(
-        views[0][0], elements, scores, powers, driven[0][0] @ together, float(MODEL_ERRORS[error]), evidence
+        signatures=quickest.signatures,
+        elements=elements,
+        scores=scipy.special.logsumexp(scores, axis=0) + priors + plain,
+        powers=(np.concatenate([way.powers for way in ways[0]]) * likeliest).sum(axis=1),
+        inputs=driven[0][0] @ scipy.sparse.csr_array((likeliest.ravel(), (places, places // 3))),
+        model_error=float(MODEL_ERRORS[error]),
+        evidence=float(evidence),
     )
+
+
+def _local_sizes(channels: Floats) -> Floats:
+    """For each channel, the size of its whole phasor's change."""
+    return np.repeat(np.hypot(channels[::2], channels[1::2]), 2)
 
 
 def _likely_buses(residuals: Residuals) -> Ints:
@@ -116,6 +128,10 @@ def _list_ways(signatures: Signatures, point: OperatingPoint, buses: Ints, is_fa
     )
     if is_fault:
         return _faults(network, buses, at_buses, branches, at_ends)
+    # To the grid, losing a lone unit's transformer is losing the unit.
+    links, plants = np.bincount(network.ends[network.closed].ravel()), np.bincount(network.unit_buses[network.running])
+    distinct = ~np.isin(ends, np.intersect1d(np.flatnonzero(links == 1), np.flatnonzero(plants == 1))).any(axis=1)
+    branches, at_ends = branches[distinct], at_ends[distinct]
     return [
         _unit_trips(point, network, units, of_units),
         _line_trips(point, network, branches, at_ends),
@@ -264,14 +280,10 @@ def _drive(signatures: Signatures, ways: list[_Ways]) -> tuple[Sparse, Floats]:
     return inputs, signatures.of(inputs) - direct
 
 
-def _weigh(residuals: list[Residuals], responses: list[Floats]) -> tuple[Floats, Floats]:
-    """Each event's log-likelihood, and the likeliest multiples of its columns, for each of `MODEL_ERRORS`."""
-    weights = np.hstack([1 / own.variances for own in residuals])
-    columns = np.vstack([own.basis @ each for own, each in zip(residuals, responses, strict=True)])
-    columns = columns.reshape(len(columns), -1, 3).copy()
-    columns[:, :, 0] = (
-        np.concatenate([own.basis @ own.measured for own in residuals])[:, None] - columns[:, :, 0]
-    )
+def _weigh(measured: Floats, responses: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Each event's log-likelihood, and the likeliest multiples of its columns, for each row of weights."""
+    columns = responses.reshape(len(responses), -1, 3).copy()
+    columns[:, :, 0] = measured[:, None] - columns[:, :, 0]
     products = np.tensordot(weights, columns[..., None] * columns[:, :, None], 1)
     precision, seen = np.eye(2) + products[..., 1:, 1:], products[..., 1:, :1]
     sizes = np.linalg.solve(precision, seen)[..., 0]

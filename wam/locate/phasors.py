@@ -74,6 +74,9 @@ def _by_own_names(matches: dict[int, re.Match[str]]) -> list[Phasor]:
 def _by_terminals(channels: dict[int, Channel]) -> list[Phasor]:
     """Pair the channels of a PMU's or a historian's export, which name a terminal and then a quantity."""
     terminals = {at: terminal_of(channel.name) for at, channel in channels.items()}
+    for at, channel in channels.items():  # In `Bus1.A`, the A is no phase but stands for the angle.
+        if channel.kind == "angle" and list(terminals.values()).count(terminals[at]) == 1:
+            terminals[at] = terminals[at][:-1] if terminals[at][-1:] == ("a",) else terminals[at]
     free = dict(channels)
 
     def partner(at: int, fits: Callable[[Channel], bool]) -> int | None:

@@ -50,6 +50,8 @@ class Residuals:
     """
 
     basis: Numbers
+    _errors: Numbers
+    _input_errors: Numbers
     variances: Floats
     """A row for each of `MODEL_ERRORS`, and a column for each direction."""
 
@@ -87,22 +89,23 @@ class Residuals:
         self._learn_errors(self.signatures.solve(inputs + errors), inputs)
         self._diagonalise()
 
-    def explained(self, responses: Numbers) -> Floats:
-        """The share of the measurement that each column explains, with the channels weighed by their noise alone."""
-        weights = 1 / self._noise.diagonal().real
-        left = weights @ np.abs(self.measured[:, None] - responses) ** 2
-        return np.asarray(1 - left / (weights @ np.abs(self.measured) ** 2))
+    @property
+    def own_noise(self) -> Floats:
+        """Each channel's variance."""
+        return np.asarray(self._noise.diagonal().real)
 
-    def rescale(self, response: Numbers, error: int) -> None:
-        """Scale the model's errors, so that this one of `MODEL_ERRORS` suits the residual of a response."""
+    def suited_error(self, response: Numbers) -> int:
+        """Which of `MODEL_ERRORS` best suits what a response leaves unexplained."""
         squares = np.abs(self.basis @ (self.measured - response)) ** 2
-        suited = np.argmin((squares / self.variances + np.log(self.variances)).sum(axis=1))
-        factor = MODEL_ERRORS[suited] / MODEL_ERRORS[error]
+        return int(np.argmin((squares / self.variances + np.log(self.variances)).sum(axis=1)))
+
+    def rescale(self, response: Numbers, error: int) -> int:
+        """Scale the model's errors so that this one of `MODEL_ERRORS` is the suited one, and return it."""
+        factor = MODEL_ERRORS[self.suited_error(response)] / MODEL_ERRORS[error]
         self._scale *= factor
-        self._input_errors, self.variances = (
-            factor**2 * self._input_errors,
-            1 + factor**2 * (self.variances - 1),
-        )
+        self._input_errors *= factor**2
+        self.variances = 1 + factor**2 * (self.variances - 1)
+        return error
 
     def _learn_errors(self, variables: Numbers, source: Numbers) -> None:
         inputs, channels = self.signatures.model_errors(self._scale * variables, self._scale * source)

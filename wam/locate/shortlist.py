@@ -11,14 +11,12 @@ from wam.locate.results import Bus, Candidate, Source
 from wam.locate.signatures import Signatures
 from wam.locate.sources import OscillationFit
 
-_MARGIN = 9.0
+_MARGIN = 7.0
 """A candidate is shortlisted within this log-likelihood of the best. With normal errors 4.6 would hold the truth
 99 times in 100, and the model's errors have longer tails."""
-_MARGIN_SHARE = 0.05
+_MARGIN_SHARE = 0.03
 """So much of the best one's own lead over having no source is added, since its signature is itself inexact."""
 _MOST_SHORTLISTED, _RUNNERS_UP = 12, 3
-POOR_MODEL = 0.6
-"""A model whose parameters must be off by this share to explain the PMUs is not the model of this grid."""
 
 
 def _listed(scores: Floats, evidence: float) -> list[tuple[int, bool, float]]:

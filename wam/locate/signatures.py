@@ -15,7 +15,7 @@ from wam.locate.traces import Measurement
 _BLOCK = 64
 
 # The errors of the model's parts, as multiples of that of its inertias.
-_GOVERNOR, _EXCITER, _MACHINE, _CONVERTER, _SOURCE = 2.0, 1.0, 0.3, 2.0, 2.0
+_GOVERNOR, _EXCITER, _MACHINE, _CONVERTER, _SOURCE = 2.0, 1.0, 1.0, 2.0, 4.0
 _LOAD_EXPONENT, _LOAD, _BRANCH, _TRANSDUCER = 3.0, 0.5, 0.1, 0.1
 
 

@@ -15,9 +15,13 @@ from wam.locate.traces import Measurement
 
 _FIELD_RANGE = 5.0
 """In pu: about the ceiling of an exciter."""
+_LOAD_PRIOR = -1.5
+"""A load is a less likely source than a plant's control. This is the logarithm of the odds."""
 _PARTNERS_TRIED = 40
 _SECOND_SOURCE = 45.0
 """A second source must raise the log-likelihood by this much."""
+_LEAST_SHARE = 0.02
+"""It must also give this share of the swing's power. A fainter one is a flaw of the model at that device."""
 
 
 class Candidates(NamedTuple):
@@ -35,7 +39,7 @@ class Candidates(NamedTuple):
     def by_device(self, scores: Floats) -> Floats:
         best = np.full(len(self.devices), -np.inf)
         np.maximum.at(best, self.owners, scores)
-        return best
+        return best + _LOAD_PRIOR * np.array([device == "load" for _, device in self.devices])
 
 
 class _Ways(NamedTuple):
@@ -129,6 +133,7 @@ class _Fits:
 
     def __init__(self, residuals: Residuals, responses: Complexes, candidates: Candidates) -> None:
         self._responses, self._measured = residuals.basis @ responses, residuals.basis @ residuals.measured
+        self._residuals, self._plain = residuals, responses
         self._weights, self._ranges, self._owners = (
             1 / residuals.variances,
             candidates.ranges,
@@ -170,7 +175,11 @@ class _Fits:
         second = int(pairs[first].argmax())
         if pairs[first][second] < singles.max() + _SECOND_SOURCE:
             return [int(singles.argmax())]
-        return sorted([first, second], key=lambda one: -singles[one])
+        pair = sorted([first, second], key=lambda one: -singles[one])
+        sizes = self.amplitudes(pair, int(self.beside(pair[1:])[0][:, pair[0]].argmax()))
+        weights = 1 / self._residuals.own_noise
+        shares = weights @ np.abs(self._plain[:, pair] * sizes) ** 2 / (weights @ np.abs(self._residuals.measured) ** 2)
+        return pair if shares.min() > _LEAST_SHARE else [int(singles.argmax())]
 
 
 def _implausibility(squared_share: Floats) -> Floats:

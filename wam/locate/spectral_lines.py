@@ -79,22 +79,20 @@ def find_lines(traces: Traces) -> list[SpectralLine]:
 
 
 def harmonic_families(lines: list[SpectralLine], rate: float) -> list[list[SpectralLine]]:
-    """Group each line with those at multiples of its frequency. The order of `lines` is kept within and between."""
+    """List each fundamental, followed by its harmonics. Otherwise the order of `lines` is kept."""
     roots: dict[SpectralLine, SpectralLine] = {}
     for line in sorted(lines, key=lambda line: line.frequency_hz):
         for root in dict.fromkeys(roots.values()):
-            order = round(line.frequency_hz / root.frequency_hz)
-            # A line's frequency is known to a tenth of its width.
-            doubt = 0.1 * (resolution(line, rate) + order * resolution(root, rate))
-            if (
-                order > 1
-                and at_once(line, root)
-                and abs(line.frequency_hz - order * root.frequency_hz) < doubt
-            ):
-                roots.setdefault(line, root)
+            # A PMU folds what lies above half its rate back down, where it is fainter than the fundamental.
+            for hertz in (line.frequency_hz, rate - line.frequency_hz)[: 1 + (line.contrast < root.contrast)]:
+                order = round(hertz / root.frequency_hz)
+                # A line's frequency is known to a tenth of its width.
+                doubt = 0.1 * (resolution(line, rate) + order * resolution(root, rate))
+                if order > 1 and at_once(line, root) and abs(hertz - order * root.frequency_hz) < doubt:
+                    roots.setdefault(line, root)
         roots.setdefault(line, line)
     return [
-        [line for line in lines if roots[line] is root]
+        [root, *(line for line in lines if roots[line] is root and line is not root)]
         for root in dict.fromkeys(roots[line] for line in lines)
     ]
 

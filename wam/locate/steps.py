@@ -5,68 +5,103 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from wam.core.arrays import Complexes, Floats, true_runs
+from wam.core.arrays import Bools, Complexes, Floats, true_runs
 from wam.locate.traces import Measurement, Traces
 
 _CONTRAST_SECONDS, _SCALE_SECONDS = 0.1, 2.0
-_SUDDEN = 7.0
-"""In standard deviations. Normal noise passes it about once in 10¹² samples."""
+_SUDDEN, _CONFIRMING = 7.0, 5.0
+"""In standard deviations, for the first phasor and the second. Normal noise passes 7 once in 10¹² samples."""
+_DOUBTFUL = 4.0
+"""The same for all channels together. A model must then confirm the step."""
+_STIRRED = 3.0
+"""A step may set off swings of this many times its own noise. The onset of a sine stays under `_SUDDEN` then."""
+_FOLDS, _MOST_TOGETHER, _RIDGE, _LEAST_SCATTER = 5, 500, 0.01, 0.05
 _FAINTEST = 1e-5
 """In pu: the least noise that a channel is taken to have."""
 _LONGEST_FAULT, _SHALLOWEST_DIP = 0.7, 0.02
 """In seconds, as with backup protection, and as a share of the voltage."""
+_SHOULDER, _LONGEST_VIEWED = 0.25, 2
+"""A fault is viewed while its dip has this share of its depth, for at most this many contrasts' widths."""
 _LONGEST_RISE = 0.1
 """The seconds over which a PMU's filter may spread each half of a step."""
-_RATES = (15.0, 3.0)
+_RATES = (30.0, 5.0)
 """The real frequencies, in 1/s, at which a step is measured. The first shows the network, the second the rotors."""
 _TIME_CONSTANTS = 4
 _NOISE_SECONDS, _MOST_DRAWS = 30.0, 100
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Step:
     """A change between two rows, which are neighbours unless the PMUs' filters spread it."""
 
     before: int
     after: int
     stop: int
-    """The row at which a fault has begun to clear, or else the last that the change disturbs."""
-    is_fault: bool
+    """The first row that the change no longer disturbs."""
+    dip: Floats | None
+    """For a fault, the weights of the rows from `after` on that give its full depth."""
     strongest: int
     """The phasor in which it stands out most."""
     contrast: float
+    is_sure: bool
+
+    @property
+    def is_fault(self) -> bool:
+        return self.dip is not None
 
 
-def find_steps(traces: Traces) -> list[Step]:
+def find_steps(traces: Traces, doubtful: bool) -> list[Step]:
+    """The steps that two phasors show, and with `doubtful` those that only stand out in all of them together."""
     parts, width = traces.deviations(slice(None), traces.values.mean(axis=0)), _width(traces.rate)
     if len(parts) < 12 * width:
         return []
     # A step's height less the trend on both sides of it. Row n holds the change from row n − 1.
     kernel = np.repeat([0.5, -1.5, 1.5, -0.5], width) / width
-    contrasts = np.abs(scipy.ndimage.correlate1d(parts, kernel, axis=0, mode="nearest"))
-    reach = max(round(_SCALE_SECONDS * traces.rate), 6 * width)
-    local = np.column_stack([scipy.ndimage.median_filter(each, reach, mode="mirror") for each in contrasts.T])
-    # Swings raise the scale on the side where they are.
-    sides = [local[(np.arange(len(local)) + side * reach // 2).clip(0, len(local) - 1)] for side in (-1, 1)]
-    scales = np.maximum(np.maximum(*sides), np.maximum(np.median(contrasts, axis=0), _FAINTEST)) / 0.6745
-    bridged = scipy.ndimage.maximum_filter1d(~traces.present, 4 * width + 1, axis=0)
-    scores = np.where(np.repeat(bridged, 2, axis=1), 0, contrasts / scales)
-    scores[: 2 * width] = scores[-2 * width :] = 0
-    gap = round(_LONGEST_FAULT * traces.rate)
+    contrasts = scipy.ndimage.correlate1d(parts, kernel, axis=0, mode="nearest")
+    bridged = np.repeat(scipy.ndimage.maximum_filter1d(~traces.present, 4 * width + 1, axis=0), 2, axis=1)
+    scales = _usual(np.abs(contrasts), traces.rate).clip(_FAINTEST) / 0.6745
+    contrasts[bridged] = 0
+    scores = np.abs(contrasts) / scales
+    of_phasors = np.sort(scores.reshape(len(scores), -1, 2).max(axis=2), axis=1)
     # One phasor alone may have been switched, or repaired, by its own PMU.
-    seen = (scores.reshape(len(scores), -1, 2).max(axis=2) > _SUDDEN / 2).sum(axis=1) >= min(
-        2, parts.shape[1] // 2
-    )
-    sudden = np.pad((scores.max(axis=1) > _SUDDEN) & seen, gap)
-    episodes = true_runs(scipy.ndimage.binary_closing(sudden, np.ones(gap))[gap:-gap])
-    return [_step(traces, parts, scores, scales, first, stop) for first, stop in episodes.tolist()]
+    sure = (of_phasors[:, -1] > _SUDDEN) & (of_phasors[:, -2:].min(axis=1) > _CONFIRMING)
+    gap, steps = round(_LONGEST_FAULT * traces.rate), list[Step]()
+    kinds = [(sure, True)]
+    if doubtful:
+        kinds.append((_unusual(contrasts, traces.rate) & ~scipy.ndimage.maximum_filter1d(sure, 4 * gap), False))
+    for sudden, is_sure in kinds:
+        sudden[: 4 * width] = sudden[-2 * width :] = False
+        episodes = true_runs(scipy.ndimage.binary_closing(np.pad(sudden, gap), np.ones(gap))[gap:-gap])
+        steps += [_step(traces, parts, scores, scales, first, stop, is_sure) for first, stop in episodes.tolist()]
+    return steps
+
+
+def _usual(sizes: Floats, rate: float) -> Floats:
+    """Each column's median size around each row. Swings raise it, but a step may also set them off."""
+    reach = max(round(_SCALE_SECONDS * rate), 6 * _width(rate))
+    local = np.column_stack([scipy.ndimage.median_filter(each, reach, mode="mirror") for each in sizes.T])
+    before, after = (local[(np.arange(len(local)) + side * reach // 2).clip(0, len(local) - 1)] for side in (-1, 1))
+    return np.asarray(np.maximum(np.maximum(before, after / _STIRRED), np.median(sizes, axis=0)))
+
+
+def _unusual(contrasts: Floats, rate: float) -> Bools:
+    """Mark the rows whose pattern across the channels the other seconds lack, by Mahalanobis's distance."""
+    scaled = contrasts / (np.median(np.abs(contrasts), axis=0) + _FAINTEST)
+    folds, distances = np.arange(len(scaled)) // max(round(rate), 4 * _width(rate)) % _FOLDS, np.zeros(len(scaled))
+    for group in np.array_split(scaled, 1 + scaled.shape[1] // min(_MOST_TOGETHER, len(scaled) // 2), axis=1):
+        for fold in range(_FOLDS):
+            others, own = group[folds != fold].clip(-_SUDDEN, _SUDDEN), group[folds == fold]
+            covariance = others.T @ others / len(others) + _RIDGE * np.eye(group.shape[1])
+            distances[folds == fold] += (own.T * scipy.linalg.solve(covariance, own.T, assume_a="pos")).sum(axis=0)
+    heights = np.log(distances / _usual(distances[:, None], rate)[:, 0].clip(1e-9) + 1e-9)
+    return np.asarray(heights > _DOUBTFUL * max(np.median(np.abs(heights)) / 0.6745, _LEAST_SCATTER))
 
 
 def _width(rate: float) -> int:
     return max(2, round(_CONTRAST_SECONDS * rate))
 
 
-def _step(traces: Traces, parts: Floats, scores: Floats, scales: Floats, first: int, stop: int) -> Step:
+def _step(traces: Traces, parts: Floats, scores: Floats, scales: Floats, first: int, stop: int, is_sure: bool) -> Step:
     width, rise = _width(traces.rate), round(_LONGEST_RISE * traces.rate)
     peak = first + int(scores[first:stop].max(axis=1).argmax())
     low, high = max(0, first - 2 * width), min(len(parts), stop + 2 * width)
@@ -85,13 +120,15 @@ def _step(traces: Traces, parts: Floats, scores: Floats, scales: Floats, first: 
     along = np.diff(moved, axis=0) @ (moved[middle + 1] - moved[middle]) / jumps[middle]
     while after < min(len(jumps), middle + 1 + rise) and along[after] > max(noise, 0.15 * jumps[middle]):
         after += 1
+    dip = None
     if is_fault:
-        after = min(after, int(dips.argmax()))
-        stop = low + after + int(np.argmax(dips[after:] < 0.8 * dips[after:].max()) or 1)
-    strongest = int(scores[peak].argmax()) // 2
-    return Step(
-        low + before, low + max(after, before + 1), stop, is_fault, strongest, float(scores[peak].max())
-    )
+        # PMUs with different filters agree on a dip's area, though not on its depth.
+        start, end = next(run for run in true_runs(dips > _SHOULDER * dips.max()).tolist() if run[1] > dips.argmax())
+        before = max(0, min(before, start - 1) - (after > middle + 1))
+        after, end = before + 1, min(end + (after > middle + 1), before + 2 + _LONGEST_VIEWED * width)
+        dip = np.ones(end - after) * dips.max() / dips[after:end].sum()
+    strongest, contrast = int(scores[peak].argmax()) // 2, float(scores[peak].max())
+    return Step(low + before, low + after, max(stop, low + after), dip, strongest, contrast, is_sure)
 
 
 def repeats(traces: Traces, step: Step, hertz: float) -> bool:
@@ -99,17 +136,14 @@ def repeats(traces: Traces, step: Step, hertz: float) -> bool:
     width, period = _width(traces.rate), round(traces.rate / hertz)
 
     def change(shift: int) -> Complexes:
-        before, after = (
-            min(max(row + shift, width), len(traces) - width) for row in (step.before, step.after)
-        )
-        return np.asarray(
-            traces.values[after : after + width].mean(axis=0)
-            - traces.values[before - width + 1 : before + 1].mean(axis=0)
-        )
+        """The change over the step's rows and one more on each side, less the trend beside them."""
+        rows = np.array([step.before - 1, step.after + 1]) + shift
+        around = np.add.outer((rows[1] - rows[0]) * np.arange(-1, 2), rows).clip(0, len(traces) - 1)
+        return np.asarray([-0.5, 1, -0.5] @ np.diff(traces.values[around], axis=1)[:, 0])
 
     own = change(0)
     return period > 2 * width and any(
-        np.vdot(own, change(side * period)).real > np.vdot(own, own).real / 2 for side in (-1, 1)
+        np.linalg.norm(change(side * period) - own) < 0.7 * np.linalg.norm(own) for side in (-1, 1)
     )
 
 
@@ -118,19 +152,16 @@ def measure_step(traces: Traces, step: Step, rows: slice, about: Complexes) -> l
 
     `rows` hold no other step. A fault is measured only while it lasts.
     """
-    lags = (
-        np.arange(step.after, step.stop if step.is_fault else rows.stop) - (step.before + step.after) / 2
-    ) / traces.rate
-    if step.is_fault or _TIME_CONSTANTS / _RATES[0] > lags[-1]:
-        weights = {1 / lags.mean(): np.full(len(lags), 1 / len(lags))}
+    lags = (np.arange(step.after, rows.stop) - (step.before + step.after) / 2) / traces.rate
+    if step.dip is not None:
+        weights = {1 / lags[: len(step.dip)].mean(): step.dip[: len(lags)]}
     else:
         # Each sample stands for the time around it, and the first for all since the step.
         edges = np.r_[0, lags + 0.5 / traces.rate]
-        weights = {
-            s: -np.diff(np.exp(-s * edges[: 1 + np.searchsorted(lags, _TIME_CONSTANTS / s, "right") or 2]))
-            for s in _RATES
-            if _TIME_CONSTANTS / s <= lags[-1]
-        }
+        rates = [s for s in _RATES if s == _RATES[0] or _TIME_CONSTANTS / s <= lags[-1]]
+        rates = list(dict.fromkeys(min(s, 1 / lags[0]) for s in rates))
+        weights = {s: -np.diff(np.exp(-s * edges[: 2 + np.searchsorted(lags, _TIME_CONSTANTS / s)])) for s in rates}
+        weights = {s: each / each.sum() for s, each in weights.items()}
     reach = round(_NOISE_SECONDS * traces.rate)
     rows = slice(max(rows.start, step.before - reach), min(rows.stop, step.after + reach))
     series = np.column_stack([traces.deviations(rows, about), traces.common_angle[rows]])
@@ -138,7 +169,7 @@ def measure_step(traces: Traces, step: Step, rows: slice, about: Complexes) -> l
     for s, after in weights.items():
         # Loads drift, so the level before is that of a short time, which is long enough to average noise.
         earlier = np.exp(-np.arange(min(before, 2 * _width(traces.rate))) / _width(traces.rate))[::-1]
-        kernel = np.r_[-earlier / earlier.sum(), np.zeros(step.after - step.before - 1), after / after.sum()]
+        kernel = np.r_[-earlier / earlier.sum() * after.sum(), np.zeros(step.after - step.before - 1), after]
         changes = np.lib.stride_tricks.sliding_window_view(series, len(kernel), axis=0)
         at = before - len(earlier)
         quiet = np.arange(at + len(earlier) - len(kernel) + 1)

@@ -1,5 +1,6 @@
 """Phasors on an even time grid, with spikes removed, gaps bridged and the common rotation taken out."""
 
+import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -10,8 +11,10 @@ from wam.core.arrays import Bools, Complexes, Floats, Numbers
 
 _SPIKE = 8
 """A sample that leaves its neighbours by this many times the channel's large steps is no swing of the grid."""
-_FEW = 0.25
-"""A short fault is seen by all PMUs. What under this share of the phasors show at once is bad data."""
+_LONGEST_SPIKE = 0.25
+"""In seconds. A PMU's filter spreads one bad sample over several frames."""
+_FEW = 0.05
+"""A short fault is seen by many PMUs. What under this share of the phasors show at once is bad data."""
 _LEAST_PRESENT = 0.5
 
 
@@ -61,20 +64,20 @@ def usable(values: Complexes) -> Bools:
 def clean(values: Complexes, is_current: Bools, rate: float, start: float) -> Traces:
     """Make traces from phasors in which a missing sample is NaN."""
     voltages = values[:, ~is_current]
-    turns = np.ma.masked_invalid(np.angle(voltages[1:] * voltages[:-1].conj()))
-    turn = np.ma.median(turns, axis=1).filled(np.nan)
-    angle = np.r_[0, np.cumsum(_bridged(turn[:, None])[:, 0])]
+    with warnings.catch_warnings(action="ignore"):  # A lost frame has no median.
+        turns = np.nanmedian(np.angle(voltages[1:] * voltages[:-1].conj()), axis=1, keepdims=True)
+    angle = np.r_[0, np.cumsum(_bridged(turns))]
     values = values * np.exp(-1j * angle)[:, None]
     present = np.isfinite(values)
     values = _bridged(values)
-    present &= ~_spikes(values)
+    present &= ~_spikes(values, rate)
     values = _bridged(np.where(present, values, np.nan))
     voltages = values[:, ~is_current]
     rest = np.unwrap(np.angle(voltages * voltages[0].conj()), axis=0).mean(axis=1)
     return Traces(values * np.exp(-1j * rest)[:, None], present, angle + rest, is_current, rate, start)
 
 
-def _bridged(values: Complexes) -> Complexes:
+def _bridged(values: Numbers) -> Numbers:
     values, rows = values.copy(), np.arange(len(values))
     for column in np.flatnonzero(~np.isfinite(values).all(axis=0)):
         known = np.isfinite(values[:, column])
@@ -82,14 +85,14 @@ def _bridged(values: Complexes) -> Complexes:
     return values
 
 
-def _spikes(values: Complexes) -> Bools:
-    parts = np.ascontiguousarray(values).view(float)
+def _spikes(values: Complexes, rate: float) -> Bools:
+    reach = max(2, round(_LONGEST_SPIKE * rate))
     # SciPy's quick median filter works on one dimension only.
-    medians = np.column_stack([scipy.ndimage.median_filter(part, 5, mode="mirror") for part in parts.T])
-    large_steps = np.quantile(np.abs(np.diff(values, axis=0)), 0.9, axis=0)
-    levels = np.pad(medians.view(complex), ((2, 2), (0, 0)), "edge")
+    parts = np.ascontiguousarray(values).view(float).T
+    medians = np.column_stack([scipy.ndimage.median_filter(part, 2 * reach + 1, mode="mirror") for part in parts])
+    levels = np.pad(medians.view(complex), ((reach, reach), (0, 0)), "edge")
     # The overshoot of a step is no spike, since the level does not come back.
-    outlying = (
-        np.abs(values - levels[2:-2]) > _SPIKE * large_steps + 2 * np.abs(levels[4:] - levels[:-4]) + 1e-9
-    )
+    allowed = 2 * np.abs(levels[2 * reach :] - levels[: -2 * reach]) + 1e-9
+    allowed += _SPIKE * np.quantile(np.abs(np.diff(values, axis=0)), 0.9, axis=0)
+    outlying = np.abs(values - levels[reach:-reach]) > allowed
     return np.asarray(outlying & (outlying.sum(axis=1) <= max(1, _FEW * values.shape[1]))[:, None])
