@@ -17,11 +17,11 @@ _FIELD_RANGE = 5.0
 """In pu: about the ceiling of an exciter."""
 _LOAD_PRIOR = -1.5
 """A load is a less likely source than a plant's control. This is the logarithm of the odds."""
-_PARTNERS_TRIED = 40
+_PARTNERS_TRIED = 25
 _SECOND_SOURCE = 45.0
 """A second source must raise the log-likelihood by this much."""
 _LEAST_SHARE = 0.02
-"""It must also give this share of the swing's power. A fainter one is a flaw of the model at that device."""
+"""It must also give this share of the swing's power. A fainter one is fitted, but as a flaw of the model."""
 
 
 class Candidates(NamedTuple):
@@ -115,13 +115,13 @@ def fit_oscillation(signatures: Signatures, measurement: Measurement) -> Oscilla
     responses = signatures.of(candidates.inputs)
     for last in (False, False, True):
         fits = _Fits(residuals, responses, candidates)
-        chosen = fits.best_sources()
+        chosen, count = fits.best_sources()
         error = int(fits.beside(chosen[1:])[0][:, chosen[0]].argmax())
         sizes = fits.amplitudes(chosen, error)
         if not last:
             residuals.refine(candidates.inputs[:, chosen] @ sizes, responses[:, chosen] @ sizes, error)
     rankings = []
-    for source in chosen:
+    for source in chosen[:count]:
         scores, amplitudes = fits.beside([other for other in chosen if other != source])
         rankings.append(Ranking(scipy.special.logsumexp(scores, axis=0), amplitudes[error]))
     evidence = float(rankings[0].scores.max() - scipy.special.logsumexp(fits.alone))
@@ -140,17 +140,18 @@ class _Fits:
             candidates.owners,
         )
         self._norms = self._weights @ np.abs(self._responses) ** 2
-        self._products = (self._weights * self._measured) @ self._responses.conj()
+        self._conjugates = self._responses.conj()
+        self._products = (self._weights * self._measured) @ self._conjugates
         self.alone = np.log(self._weights).sum(axis=1) - self._weights @ np.abs(self._measured) ** 2
         """The log-likelihood with no source."""
 
-    def beside(self, others: list[int]) -> tuple[Floats, Complexes]:
+    def beside(self, others: list[int], rows: slice = slice(None)) -> tuple[Floats, Complexes]:
         """Each candidate's log-likelihood and amplitude, with no other source or with one."""
-        norms, products, scores = self._norms, self._products, self.alone[:, None]
+        norms, products, scores = self._norms[rows], self._products[rows], self.alone[rows, None]
         beyond: Floats | float = 0.0
         for other in others:
-            crossed = (self._weights * self._responses[:, other]) @ self._responses.conj()
-            norm, product = self._norms[:, [other]], self._products[:, [other]]
+            crossed = (self._weights[rows] * self._responses[:, other]) @ self._conjugates
+            norm, product = norms[:, [other]], products[:, [other]]
             norms = np.maximum(norms - np.abs(crossed) ** 2 / norm, 1e-6 * norms)
             products, scores = products - crossed * product / norm, scores + np.abs(product) ** 2 / norm
             beyond = np.abs((product - crossed.conj() * products / norms) / norm / self._ranges[other]) ** 2
@@ -165,21 +166,22 @@ class _Fits:
             np.linalg.lstsq(self._responses[:, chosen] * scale[:, None], self._measured * scale)[0]
         )
 
-    def best_sources(self) -> list[int]:
-        """The best candidate, or the best pair if that is far likelier."""
-        singles = self.beside([])[0].max(axis=0)
-        pairs = {
-            int(one): self.beside([one])[0].max(axis=0) for one in np.argsort(-singles)[:_PARTNERS_TRIED]
-        }
+    def best_sources(self) -> tuple[list[int], int]:
+        """The best candidate or the best pair, with the stronger first, and how many of them are true sources."""
+        singles = self.beside([])[0]
+        error = int(singles.max(axis=1).argmax())
+        # A second source lowers the error that is needed, so a pair is sought at the smaller errors too.
+        rows, singles = slice(error % 3, error + 1, 3), singles.max(axis=0)
+        tried = np.argsort(-singles)[:_PARTNERS_TRIED].tolist()
+        pairs = {one: self.beside([one], rows)[0].max(axis=0) for one in tried}
         first = max(pairs, key=lambda one: pairs[one].max())
-        second = int(pairs[first].argmax())
-        if pairs[first][second] < singles.max() + _SECOND_SOURCE:
-            return [int(singles.argmax())]
-        pair = sorted([first, second], key=lambda one: -singles[one])
-        sizes = self.amplitudes(pair, int(self.beside(pair[1:])[0][:, pair[0]].argmax()))
-        weights = 1 / self._residuals.own_noise
-        shares = weights @ np.abs(self._plain[:, pair] * sizes) ** 2 / (weights @ np.abs(self._residuals.measured) ** 2)
-        return pair if shares.min() > _LEAST_SHARE else [int(singles.argmax())]
+        pair, gain = [first, int(pairs[first].argmax())], pairs[first].max() - singles.max()
+        if gain < _SECOND_SOURCE:
+            return [int(singles.argmax())], 1
+        sizes = self.amplitudes(pair, int(self.beside(pair[1:])[0][:, first].argmax()))
+        weights, measured = 1 / self._residuals.own_noise, self._residuals.measured
+        shares = weights @ np.abs(self._plain[:, pair] * sizes) ** 2 / (weights @ np.abs(measured) ** 2)
+        return [pair[at] for at in np.argsort(-shares)], 1 + int(shares.min() > _LEAST_SHARE)
 
 
 def _implausibility(squared_share: Floats) -> Floats:

@@ -16,6 +16,7 @@ _DOUBTFUL = 4.0
 _STIRRED = 3.0
 """A step may set off swings of this many times its own noise. The onset of a sine stays under `_SUDDEN` then."""
 _FOLDS, _MOST_TOGETHER, _RIDGE, _LEAST_SCATTER = 5, 500, 0.01, 0.05
+_OF_SLOPE = 0.15
 _FAINTEST = 1e-5
 """In pu: the least noise that a channel is taken to have."""
 _LONGEST_FAULT, _SHALLOWEST_DIP = 0.7, 0.02
@@ -26,6 +27,8 @@ _LONGEST_RISE = 0.1
 """The seconds over which a PMU's filter may spread each half of a step."""
 _RATES = (30.0, 5.0)
 """The real frequencies, in 1/s, at which a step is measured. The first shows the network, the second the rotors."""
+_LINEAR = 0.05
+"""In pu. Once the voltages have moved further, the machines no longer respond linearly."""
 _TIME_CONSTANTS = 4
 _NOISE_SECONDS, _MOST_DRAWS = 30.0, 100
 
@@ -59,7 +62,9 @@ def find_steps(traces: Traces, doubtful: bool) -> list[Step]:
     kernel = np.repeat([0.5, -1.5, 1.5, -0.5], width) / width
     contrasts = scipy.ndimage.correlate1d(parts, kernel, axis=0, mode="nearest")
     bridged = np.repeat(scipy.ndimage.maximum_filter1d(~traces.present, 4 * width + 1, axis=0), 2, axis=1)
-    scales = _usual(np.abs(contrasts), traces.rate).clip(_FAINTEST) / 0.6745
+    # In a smooth swing the contrast is next to nothing, and a step must stand out from the swing itself.
+    sizes = np.maximum(np.abs(contrasts), _OF_SLOPE * np.abs(np.gradient(parts, axis=0)))
+    scales = _usual(sizes, traces.rate).clip(_FAINTEST) / 0.6745
     contrasts[bridged] = 0
     scores = np.abs(contrasts) / scales
     of_phasors = np.sort(scores.reshape(len(scores), -1, 2).max(axis=2), axis=1)
@@ -118,6 +123,7 @@ def _step(traces: Traces, parts: Floats, scores: Floats, scales: Floats, first: 
     dips = (1 - sizes / sizes[before]).max(axis=1)
     is_fault = bool(dips[: middle + 2 + rise].max() > max(_SHALLOWEST_DIP, dips.max() / 2, 2 * dips[-1]))
     along = np.diff(moved, axis=0) @ (moved[middle + 1] - moved[middle]) / jumps[middle]
+    along -= max(0, np.median(along[min(middle + 1 + rise, len(along) - 1) :][: 1 + rise]))  # The swing that follows.
     while after < min(len(jumps), middle + 1 + rise) and along[after] > max(noise, 0.15 * jumps[middle]):
         after += 1
     dip = None
@@ -177,6 +183,8 @@ def measure_step(traces: Traces, step: Step, rows: slice, about: Complexes) -> l
             quiet = np.r_[quiet, np.arange(at + len(kernel) + (step.stop - step.after), len(changes))]
         quiet = quiet[:: 1 + len(quiet) // _MOST_DRAWS] if len(quiet) else np.array([at])
         *values, common = changes[at] @ kernel
+        if found and np.abs(values)[np.repeat(~traces.is_current, 2)].max() > _LINEAR:
+            break
         missing = ~traces.present[rows][at : at + len(kernel)].T @ np.abs(kernel)
         doubts = np.repeat(missing * np.abs(about), 2) ** 2
         found.append(
