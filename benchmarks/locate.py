@@ -71,7 +71,9 @@ def same_element(record, name):
         return name
     at = network.branches.index(name)
     alike = (network.ends == network.ends[at]).all(axis=1)
-    return network.branches[np.argmax(alike & np.isclose(network.admittances, network.admittances[at]).all(axis=(1, 2)))]
+    return network.branches[
+        np.argmax(alike & np.isclose(network.admittances, network.admittances[at]).all(axis=(1, 2)))
+    ]
 
 
 def judge(kind, record):
@@ -80,7 +82,9 @@ def judge(kind, record):
     if kind == "shuffled":
         order = np.arange(len(recording.channels))
         for prefixes in (("v_", "theta_"), ("i_", "phi_")):
-            columns = np.array([[at for at, name in enumerate(recording.names) if name.startswith(p)] for p in prefixes])
+            columns = np.array(
+                [[at for at, name in enumerate(recording.names) if name.startswith(p)] for p in prefixes]
+            )
             order[columns] = columns[:, np.random.default_rng(0).permutation(columns.shape[1])]
         recording = replace(recording, values=recording.values[:, order])
     found = wam.locate_sources(recording, case=record.model)
@@ -123,8 +127,14 @@ def report(kind, seeds, outcomes, verbose):
         if verbose and is_notable:
             print(f"  {seed} {text[:260]}", flush=True)
     for name, total in totals.items():
-        entries = f", {total.pop('entries') / max(1, total['found']):.2f} entries" if "entries" in total else ""
-        print(f"{kind:10}{name:10}", ", ".join(f"{what} {count}" for what, count in total.items()) + entries, flush=True)
+        entries = (
+            f", {total.pop('entries') / max(1, total['found']):.2f} entries" if "entries" in total else ""
+        )
+        print(
+            f"{kind:10}{name:10}",
+            ", ".join(f"{what} {count}" for what, count in total.items()) + entries,
+            flush=True,
+        )
 
 
 def contest():
@@ -132,9 +142,18 @@ def contest():
         for end in (None, 45):
             recording = wam.read_recording(DATA / f"contest/case{number}.parquet", end=end)
             found = wam.locate_sources(recording, case=loaded("WECC 240")[0])
-            named = [(source.bus, source.device) for each in found.oscillations[:1] for source in each.shortlist]
-            print(f"Case {number}, to {end or 90} s: {'right' if set(named[:1]) & truth else 'WRONG'}", end=" ")
-            print(*(f"[{getattr(each, 'frequency_hz', None) or each.time}] {each.verdict[:110]}" for each in (*found.oscillations, *found.events)))
+            named = [
+                (source.bus, source.device) for each in found.oscillations[:1] for source in each.shortlist
+            ]
+            print(
+                f"Case {number}, to {end or 90} s: {'right' if set(named[:1]) & truth else 'WRONG'}", end=" "
+            )
+            print(
+                *(
+                    f"[{getattr(each, 'frequency_hz', None) or each.time}] {each.verdict[:110]}"
+                    for each in (*found.oscillations, *found.events)
+                )
+            )
 
 
 def speed():
@@ -142,14 +161,18 @@ def speed():
     large = DATA / "census/activsg2000/case.raw", DATA / "census/activsg2000/case.dyr"
     case = wam.load_case(large[0], dyr=large[1])
     buses = set(np.random.default_rng(0).choice(np.array(case.buses), 500, replace=False).tolist())
-    lines = ",".join(f"{b.from_bus}-{b.to_bus}:{b.circuit}" for b in case.branches if b.from_bus in buses and b.in_service)
+    lines = ",".join(
+        f"{b.from_bus}-{b.to_bus}:{b.circuit}" for b in case.branches if b.from_bus in buses and b.in_service
+    )
     settings = {"record": [f"voltage,phase:{','.join(map(str, buses))}", f"current:{lines}"], "rate": RATE}
     unit = case.machines[len(case.machines) // 2]
     with tempfile.TemporaryDirectory() as folder:
         runs = [(DATA / "contest/case1.parquet", *CASES["WECC 240"])]
         for name, event in (("forced", f"governor:{unit}@20,0.7Hz,20MW"), ("trips", f"{unit}@20")):
             path = Path(folder, f"{name} {unit}.parquet")
-            wam.simulate(case, amplitude=0, duration=60, ambient=0.003, pmu_noise=2e-4, **settings, **{name: [event]}).save(path)
+            wam.simulate(
+                case, amplitude=0, duration=60, ambient=0.003, pmu_noise=2e-4, **settings, **{name: [event]}
+            ).save(path)
             runs.append((path, *large))
         for path, raw, dyr in runs:
             for _ in range(2):

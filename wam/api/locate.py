@@ -14,7 +14,8 @@ from wam.core.progress import Progress, silent
 from wam.grid import Case, load_case
 from wam.grid.small_signal.network import linear_grid, solved_network
 from wam.locate import Location
-from wam.locate.locator import GridModel, search_recording
+from wam.locate.fitted_grid import GridModel
+from wam.locate.locator import search_recording
 from wam.locate.placement import read_map
 from wam.pmu import read_recording
 from wam.recording import Recording

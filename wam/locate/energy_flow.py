@@ -8,9 +8,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from wam.locate.measuring import amplitudes
 from wam.locate.phasors import Phasor
 from wam.locate.results import EnergyFlow
-from wam.locate.spectral_lines import amplitudes
 from wam.locate.traces import Traces
 
 

@@ -50,8 +50,10 @@ class FittedGrid:
             except CaseError:
                 self.notes.append("The fitted operating point has no solution, so the case's own is used.")
         if point.fits and point.outlying.any():
-            names = listing(self._names[at] for at in np.flatnonzero(point.outlying))
-            self.notes.append(f"These phasors disagree with the case and the others, and are not used: {names}.")
+            names = listing(self._names[at] for at in np.flatnonzero(point.outlying).tolist())
+            self.notes.append(
+                f"These phasors disagree with the case and the others, and are not used: {names}."
+            )
         if point.fits and len(opened := np.flatnonzero(self._network.closed & ~point.network.closed)):
             names = listing(self._network.branches[branch] for branch in opened)
             self.notes.append(f"These branches carry no current, and are taken as open: {names}.")
@@ -68,7 +70,9 @@ class FittedGrid:
         # The angles need a voltage to refer to.
         clearness[np.argmax(np.where(self._sites < len(self._network.buses), clearness, -2))] = np.inf
         chosen = np.sort(np.argsort(-clearness)[: min(_MOST_PHASORS, (clearness >= 0).sum())])
-        signatures = Signatures(self._grid, self._sites[chosen], about[chosen] * self.point.turn, measurement.s)
+        signatures = Signatures(
+            self._grid, self._sites[chosen], about[chosen] * self.point.turn, measurement.s
+        )
         return signatures, signatures.restrict(measurement, chosen)
 
     def switch(self, kind: str, element: int) -> None:

@@ -16,8 +16,6 @@ from wam.locate.search import Search
 from wam.locate.traces import clean, usable
 from wam.recording import Recording
 
-__all__ = ["GridModel", "search_recording"]
-
 _LONGEST_GAP = 2.0
 """Seconds with no frame at all, over which the grid may have changed unseen."""
 _LEAST_SAMPLES = 24
@@ -30,12 +28,16 @@ def search_recording(
     pmus: list[Bus] = [phasor.name for phasor in phasors if not phasor.is_current]
     if model and (pmus or rows):
         directory = Sites(model.network)
-        placed, unknown = place_phasors(recording.channels, recording.values, directory, rows, recording.source)
+        placed, unknown = place_phasors(
+            recording.channels, recording.values, directory, rows, recording.source
+        )
         phasors = [replace(phasor, name=directory.names[site]) for site, phasor in placed.items()]
         sites = np.array(list(placed))
         pmus = list(dict.fromkeys(model.network.buses[bus] for bus in directory.buses[sites]))
         if unknown:
-            notes.append(f"These phasors are at no bus or branch of the case, and are not used: {listing(unknown)}.")
+            notes.append(
+                f"These phasors are at no bus or branch of the case, and are not used: {listing(unknown)}."
+            )
     if not pmus:
         raise InputError(
             recording.source,
@@ -50,14 +52,20 @@ def search_recording(
             continue
         if not kept.all():
             lost = listing(phasors[at].name for at in np.flatnonzero(~kept))
-            notes.append(f"From {start:g} s, these phasors lack over half their samples, and are not used: {lost}.")
-        traces = clean(values[:, kept], np.array([phasor.is_current for phasor in own]), recording.rate_hz, start)
+            notes.append(
+                f"From {start:g} s, these phasors lack over half their samples, and are not used: {lost}."
+            )
+        traces = clean(
+            values[:, kept], np.array([phasor.is_current for phasor in own]), recording.rate_hz, start
+        )
         grid = FittedGrid(model, sites[kept], [phasor.name for phasor in own]) if model else None
         searches.append(Search(traces, own, grid, progress))
         notes += searches[-1].notes + (grid.notes if grid else [])
         fits += grid.fits if grid else []
     if not searches:
-        raise InputError(recording.source, f"it has no stretch of {_LEAST_SAMPLES} samples with a voltage phasor.")
+        raise InputError(
+            recording.source, f"it has no stretch of {_LEAST_SAMPLES} samples with a voltage phasor."
+        )
     return Location(
         source=recording.source,
         case=model.network.name if model else None,

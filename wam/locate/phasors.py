@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from os.path import commonprefix
+from itertools import takewhile
 
 import numpy as np
 
@@ -87,7 +87,9 @@ def _by_terminals(channels: dict[int, Channel]) -> list[Phasor]:
         return found
 
     def name(at: int, other: int) -> str:
-        return commonprefix([channels[at].name, channels[other].name]).rstrip("VI").strip(" :._-")
+        return (
+            channels[at].name[: _alike(channels[at].name, channels[other].name)].rstrip("VI").strip(" :._-")
+        )
 
     phasors = []
     for at, channel in channels.items():
@@ -109,15 +111,18 @@ def _by_terminals(channels: dict[int, Channel]) -> list[Phasor]:
         own = terminals[current.columns[0]]
 
         def likeness(voltage: Phasor) -> tuple[int, bool]:
-            return len(commonprefix([own, terminals[voltage.columns[0]]])), voltage.name[-1] == current.name[
-                -1
-            ]
+            return _alike(own, terminals[voltage.columns[0]]), voltage.name[-1] == current.name[-1]
 
         best = max(voltages, key=likeness, default=None)
         return best if best and (likeness(best)[0] or len(voltages) == 1) else None
 
     currents = [replace(phasor, voltage=own_voltage(phasor)) for phasor in phasors if phasor.is_current]
     return voltages + [current for current in currents if current.voltage or not current.from_power]
+
+
+def _alike(one: Sequence[str], other: Sequence[str]) -> int:
+    """For how many letters or words two names start alike."""
+    return len(list(takewhile(bool, map(str.__eq__, one, other))))
 
 
 def _of_current(angle: Channel) -> bool | None:

@@ -12,6 +12,8 @@ MODEL_ERRORS = np.geomspace(0.02, 2.56, 15)
 _ROUGH_ERRORS = (0.05, 0.3)
 _MISMATCHES = (0.0, 0.02, 0.06, 0.2)
 """How much PMUs may differ in their response to one swing. At 1 Hz, 10 ms between their filters makes 0.06."""
+_AS_LIKELY = 2.0
+"""The fall in log-likelihood that bounds a 95% interval."""
 _NOISE_STEPS = 8
 _LEAST_OWN = 1e-3
 """Of a channel's noise, the least share that is its own. The loads' noise is not modelled more closely."""
@@ -19,6 +21,11 @@ _BAD, _MOST_BAD = 5.0, 0.1
 """A channel is bad if it lies this many deviations from what the others imply. At most this share are."""
 _RESOLUTION = 1e-7
 """In pu. No PMU resolves less, and nor do 32-bit numbers."""
+
+
+def needed_error(scores: Floats) -> float:
+    """The least of `MODEL_ERRORS` that is about as likely as any, given the log-likelihood at each."""
+    return float(MODEL_ERRORS[np.argmax(scores > scores.max() - _AS_LIKELY)])
 
 
 def _fit_noise(signatures: Signatures, measurement: Measurement) -> tuple[Numbers, Numbers]:
@@ -73,8 +80,11 @@ class Residuals:
         self._noise = noise + max(_MISMATCHES, key=likelihood) ** 2 * timing
         self._diagonalise()
 
-    def refine(self, inputs: Numbers, response: Numbers, error: int) -> None:
-        """Learn from a candidate's inputs and the channels' response, at one of `MODEL_ERRORS`."""
+    def refine(self, inputs: Numbers, response: Numbers, error: int, is_exact: bool = False) -> None:
+        """Learn from a candidate's inputs and the channels' response, at one of `MODEL_ERRORS`.
+
+        Unless `is_exact`, the inputs themselves are taken to be only roughly those of the device.
+        """
         residual = self.measured - response
         weighted = self.basis.conj().T @ (self.basis @ residual / self.variances[error])
         errors = MODEL_ERRORS[error] ** 2 * (self._input_errors @ weighted)
@@ -86,7 +96,7 @@ class Residuals:
         self._noise = self._noise + np.clip(louder - 1, 0, 1) * self._load_noise
         errors += self._load_laws @ (self._of_load_laws.conj().T @ weighted)
         self._noise = self._noise + np.diag(_bad_channels(weights, weighted))
-        self._learn_errors(self.signatures.solve(inputs + errors), inputs)
+        self._learn_errors(self.signatures.solve(inputs + errors), inputs * (not is_exact))
         self._diagonalise()
 
     @property

@@ -265,7 +265,8 @@ class Location(ShownAsTable):
 
     def to_pandas(self) -> pd.DataFrame:
         """A row for each source and candidate, or for each oscillation and event that has none."""
-        rows = []
+        rows: list[dict[str, Any]] = []
+        about: dict[str, Any]
         for each in self.oscillations:
             about = {"time": each.start, "frequency_hz": each.frequency_hz, "fit": each.fit}
             rows += [about | {"kind": s.device, "name": str(s.bus)} | vars(s) for s in each.sources] or [

@@ -41,7 +41,7 @@ class Signatures:
 
     def relative(self, channels: Numbers) -> Numbers:
         """Take the common rotation out of columns of channels."""
-        return channels - np.multiply.outer(self._turning, self._mean_angle @ channels)
+        return np.asarray(channels - np.multiply.outer(self._turning, self._mean_angle @ channels))
 
     def restrict(self, measurement: Measurement, phasors: Ints) -> Measurement:
         """A measurement in the chosen ones of its phasors, which are this object's."""
@@ -62,7 +62,7 @@ class Signatures:
         """The channels' responses to combinations of `inputs`, in a column each."""
         return np.asarray((inputs.T @ self.all.T).T)
 
-    def powers(self, buses: Ints, powers: Complexes) -> Sparse:
+    def powers(self, buses: Ints, powers: Numbers) -> Sparse:
         """The inputs that inject each of these powers at its bus."""
         currents = np.conj(powers / self.grid.network.voltages[buses])
         size = self.inputs.shape[1]

@@ -8,7 +8,7 @@ import scipy
 
 from wam.core.arrays import Bools, Complexes, Floats, Ints
 from wam.core.linear_grid import Sparse, selection
-from wam.locate.residuals import MODEL_ERRORS, Residuals
+from wam.locate.residuals import Residuals, needed_error
 from wam.locate.results import Device
 from wam.locate.signatures import Signatures
 from wam.locate.traces import Measurement
@@ -39,7 +39,8 @@ class Candidates(NamedTuple):
     def by_device(self, scores: Floats) -> Floats:
         best = np.full(len(self.devices), -np.inf)
         np.maximum.at(best, self.owners, scores)
-        return best + _LOAD_PRIOR * np.array([device == "load" for _, device in self.devices])
+        best[[device == "load" for _, device in self.devices]] += _LOAD_PRIOR
+        return best
 
 
 class _Ways(NamedTuple):
@@ -124,8 +125,9 @@ def fit_oscillation(signatures: Signatures, measurement: Measurement) -> Oscilla
     for source in chosen[:count]:
         scores, amplitudes = fits.beside([other for other in chosen if other != source])
         rankings.append(Ranking(scipy.special.logsumexp(scores, axis=0), amplitudes[error]))
+    needed = needed_error(fits.beside(chosen[1:])[0][:, chosen[0]])
     evidence = float(rankings[0].scores.max() - scipy.special.logsumexp(fits.alone))
-    return OscillationFit(signatures, candidates, tuple(rankings), float(MODEL_ERRORS[error]), evidence)
+    return OscillationFit(signatures, candidates, tuple(rankings), needed, evidence)
 
 
 class _Fits:

@@ -1,4 +1,4 @@
-"""Finds the sudden changes in traces, and measures each one."""
+"""Finds the sudden changes in traces."""
 
 from dataclasses import dataclass
 
@@ -6,17 +6,19 @@ import numpy as np
 import scipy
 
 from wam.core.arrays import Bools, Complexes, Floats, true_runs
-from wam.locate.traces import Measurement, Traces
+from wam.locate.traces import Traces
 
 _CONTRAST_SECONDS, _SCALE_SECONDS = 0.1, 2.0
 _SUDDEN, _CONFIRMING = 7.0, 5.0
 """In standard deviations, for the first phasor and the second. Normal noise passes 7 once in 10¹² samples."""
 _DOUBTFUL = 4.0
-"""The same for all channels together. A model must then confirm the step."""
+"""The same for a voltage, and for all channels together if a model is to confirm the step."""
 _STIRRED = 3.0
 """A step may set off swings of this many times its own noise. The onset of a sine stays under `_SUDDEN` then."""
 _FOLDS, _MOST_TOGETHER, _RIDGE, _LEAST_SCATTER = 5, 500, 0.01, 0.05
+"""A row is judged by a covariance from the other folds, of so many channels at once, and this well conditioned."""
 _OF_SLOPE = 0.15
+"""The share of a swing's change in one sample that counts as noise."""
 _FAINTEST = 1e-5
 """In pu: the least noise that a channel is taken to have."""
 _LONGEST_FAULT, _SHALLOWEST_DIP = 0.7, 0.02
@@ -25,12 +27,6 @@ _SHOULDER, _LONGEST_VIEWED = 0.25, 2
 """A fault is viewed while its dip has this share of its depth, for at most this many contrasts' widths."""
 _LONGEST_RISE = 0.1
 """The seconds over which a PMU's filter may spread each half of a step."""
-_RATES = (30.0, 5.0)
-"""The real frequencies, in 1/s, at which a step is measured. The first shows the network, the second the rotors."""
-_LINEAR = 0.05
-"""In pu. Once the voltages have moved further, the machines no longer respond linearly."""
-_TIME_CONSTANTS = 4
-_NOISE_SECONDS, _MOST_DRAWS = 30.0, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +50,8 @@ class Step:
 
 
 def find_steps(traces: Traces, doubtful: bool) -> list[Step]:
-    """The steps that two phasors show, and with `doubtful` those that only stand out in all of them together."""
-    parts, width = traces.deviations(slice(None), traces.values.mean(axis=0)), _width(traces.rate)
+    """The steps that are sure, and with `doubtful` also those that a model would have to confirm."""
+    parts, width = traces.deviations(slice(None), traces.values.mean(axis=0)), contrast_rows(traces.rate)
     if len(parts) < 12 * width:
         return []
     # A step's height less the trend on both sides of it. Row n holds the change from row n − 1.
@@ -67,47 +63,62 @@ def find_steps(traces: Traces, doubtful: bool) -> list[Step]:
     scales = _usual(sizes, traces.rate).clip(_FAINTEST) / 0.6745
     contrasts[bridged] = 0
     scores = np.abs(contrasts) / scales
-    of_phasors = np.sort(scores.reshape(len(scores), -1, 2).max(axis=2), axis=1)
-    # One phasor alone may have been switched, or repaired, by its own PMU.
-    sure = (of_phasors[:, -1] > _SUDDEN) & (of_phasors[:, -2:].min(axis=1) > _CONFIRMING)
+    of_phasors = scores.reshape(len(scores), -1, 2).max(axis=2)
+    clearest = np.sort(of_phasors, axis=1)[:, -2:]
+    # One phasor alone may have been switched by its own PMU, and currents alone may have wrapped their angles.
+    shown = (clearest[:, -1] > _SUDDEN) & (clearest[:, 0] > _CONFIRMING)
+    sure = shown & (of_phasors[:, ~traces.is_current].max(axis=1) > _DOUBTFUL)
     gap, steps = round(_LONGEST_FAULT * traces.rate), list[Step]()
     kinds = [(sure, True)]
     if doubtful:
-        kinds.append((_unusual(contrasts, traces.rate) & ~scipy.ndimage.maximum_filter1d(sure, 4 * gap), False))
+        sure &= clearest[:, -1] > 2 * _SUDDEN  # The model can judge those that are only just clear.
+        apart = ~scipy.ndimage.maximum_filter1d(sure, 4 * gap)
+        kinds.append(((shown | _unusual(contrasts, traces.rate)) & apart, False))
     for sudden, is_sure in kinds:
         sudden[: 4 * width] = sudden[-2 * width :] = False
         episodes = true_runs(scipy.ndimage.binary_closing(np.pad(sudden, gap), np.ones(gap))[gap:-gap])
-        steps += [_step(traces, parts, scores, scales, first, stop, is_sure) for first, stop in episodes.tolist()]
+        steps += [
+            _step(traces, parts, scores, scales, first, stop, is_sure) for first, stop in episodes.tolist()
+        ]
     return steps
 
 
 def _usual(sizes: Floats, rate: float) -> Floats:
     """Each column's median size around each row. Swings raise it, but a step may also set them off."""
-    reach = max(round(_SCALE_SECONDS * rate), 6 * _width(rate))
+    reach = max(round(_SCALE_SECONDS * rate), 6 * contrast_rows(rate))
     local = np.column_stack([scipy.ndimage.median_filter(each, reach, mode="mirror") for each in sizes.T])
-    before, after = (local[(np.arange(len(local)) + side * reach // 2).clip(0, len(local) - 1)] for side in (-1, 1))
+    before, after = (
+        local[(np.arange(len(local)) + side * reach // 2).clip(0, len(local) - 1)] for side in (-1, 1)
+    )
     return np.asarray(np.maximum(np.maximum(before, after / _STIRRED), np.median(sizes, axis=0)))
 
 
 def _unusual(contrasts: Floats, rate: float) -> Bools:
     """Mark the rows whose pattern across the channels the other seconds lack, by Mahalanobis's distance."""
     scaled = contrasts / (np.median(np.abs(contrasts), axis=0) + _FAINTEST)
-    folds, distances = np.arange(len(scaled)) // max(round(rate), 4 * _width(rate)) % _FOLDS, np.zeros(len(scaled))
+    folds, distances = (
+        np.arange(len(scaled)) // max(round(rate), 4 * contrast_rows(rate)) % _FOLDS,
+        np.zeros(len(scaled)),
+    )
     for group in np.array_split(scaled, 1 + scaled.shape[1] // min(_MOST_TOGETHER, len(scaled) // 2), axis=1):
         for fold in range(_FOLDS):
             others, own = group[folds != fold].clip(-_SUDDEN, _SUDDEN), group[folds == fold]
             covariance = others.T @ others / len(others) + _RIDGE * np.eye(group.shape[1])
-            distances[folds == fold] += (own.T * scipy.linalg.solve(covariance, own.T, assume_a="pos")).sum(axis=0)
+            distances[folds == fold] += (own.T * scipy.linalg.solve(covariance, own.T, assume_a="pos")).sum(
+                axis=0
+            )
     heights = np.log(distances / _usual(distances[:, None], rate)[:, 0].clip(1e-9) + 1e-9)
     return np.asarray(heights > _DOUBTFUL * max(np.median(np.abs(heights)) / 0.6745, _LEAST_SCATTER))
 
 
-def _width(rate: float) -> int:
+def contrast_rows(rate: float) -> int:
     return max(2, round(_CONTRAST_SECONDS * rate))
 
 
-def _step(traces: Traces, parts: Floats, scores: Floats, scales: Floats, first: int, stop: int, is_sure: bool) -> Step:
-    width, rise = _width(traces.rate), round(_LONGEST_RISE * traces.rate)
+def _step(
+    traces: Traces, parts: Floats, scores: Floats, scales: Floats, first: int, stop: int, is_sure: bool
+) -> Step:
+    width, rise = contrast_rows(traces.rate), round(_LONGEST_RISE * traces.rate)
     peak = first + int(scores[first:stop].max(axis=1).argmax())
     low, high = max(0, first - 2 * width), min(len(parts), stop + 2 * width)
     # Follow the change along the channels that show it, each by how clearly it does.
@@ -123,13 +134,17 @@ def _step(traces: Traces, parts: Floats, scores: Floats, scales: Floats, first: 
     dips = (1 - sizes / sizes[before]).max(axis=1)
     is_fault = bool(dips[: middle + 2 + rise].max() > max(_SHALLOWEST_DIP, dips.max() / 2, 2 * dips[-1]))
     along = np.diff(moved, axis=0) @ (moved[middle + 1] - moved[middle]) / jumps[middle]
-    along -= max(0, np.median(along[min(middle + 1 + rise, len(along) - 1) :][: 1 + rise]))  # The swing that follows.
+    along -= max(
+        0, np.median(along[min(middle + 1 + rise, len(along) - 1) :][: 1 + rise])
+    )  # The swing that follows.
     while after < min(len(jumps), middle + 1 + rise) and along[after] > max(noise, 0.15 * jumps[middle]):
         after += 1
     dip = None
     if is_fault:
         # PMUs with different filters agree on a dip's area, though not on its depth.
-        start, end = next(run for run in true_runs(dips > _SHOULDER * dips.max()).tolist() if run[1] > dips.argmax())
+        start, end = next(
+            run for run in true_runs(dips > _SHOULDER * dips.max()).tolist() if run[1] > dips.argmax()
+        )
         before = max(0, min(before, start - 1) - (after > middle + 1))
         after, end = before + 1, min(end + (after > middle + 1), before + 2 + _LONGEST_VIEWED * width)
         dip = np.ones(end - after) * dips.max() / dips[after:end].sum()
@@ -139,7 +154,7 @@ def _step(traces: Traces, parts: Floats, scores: Floats, scales: Floats, first: 
 
 def repeats(traces: Traces, step: Step, hertz: float) -> bool:
     """Whether a step comes again a period later or earlier, as the edges of a square wave do."""
-    width, period = _width(traces.rate), round(traces.rate / hertz)
+    width, period = contrast_rows(traces.rate), round(traces.rate / hertz)
 
     def change(shift: int) -> Complexes:
         """The change over the step's rows and one more on each side, less the trend beside them."""
@@ -149,45 +164,6 @@ def repeats(traces: Traces, step: Step, hertz: float) -> bool:
 
     own = change(0)
     return period > 2 * width and any(
-        np.linalg.norm(change(side * period) - own) < 0.7 * np.linalg.norm(own) for side in (-1, 1)
+        np.linalg.norm(change(side * period) / size - own) < 0.7 * np.linalg.norm(own)
+        for side, size in ((-1, 1), (1, 1), (1, 2))  # A wave's first edge has half the height.
     )
-
-
-def measure_step(traces: Traces, step: Step, rows: slice, about: Complexes) -> list[Measurement]:
-    """The change after a step, as Laplace's transform of it at a few real frequencies.
-
-    `rows` hold no other step. A fault is measured only while it lasts.
-    """
-    lags = (np.arange(step.after, rows.stop) - (step.before + step.after) / 2) / traces.rate
-    if step.dip is not None:
-        weights = {1 / lags[: len(step.dip)].mean(): step.dip[: len(lags)]}
-    else:
-        # Each sample stands for the time around it, and the first for all since the step.
-        edges = np.r_[0, lags + 0.5 / traces.rate]
-        rates = [s for s in _RATES if s == _RATES[0] or _TIME_CONSTANTS / s <= lags[-1]]
-        rates = list(dict.fromkeys(min(s, 1 / lags[0]) for s in rates))
-        weights = {s: -np.diff(np.exp(-s * edges[: 2 + np.searchsorted(lags, _TIME_CONSTANTS / s)])) for s in rates}
-        weights = {s: each / each.sum() for s, each in weights.items()}
-    reach = round(_NOISE_SECONDS * traces.rate)
-    rows = slice(max(rows.start, step.before - reach), min(rows.stop, step.after + reach))
-    series = np.column_stack([traces.deviations(rows, about), traces.common_angle[rows]])
-    before, found = step.before + 1 - rows.start, []
-    for s, after in weights.items():
-        # Loads drift, so the level before is that of a short time, which is long enough to average noise.
-        earlier = np.exp(-np.arange(min(before, 2 * _width(traces.rate))) / _width(traces.rate))[::-1]
-        kernel = np.r_[-earlier / earlier.sum() * after.sum(), np.zeros(step.after - step.before - 1), after]
-        changes = np.lib.stride_tricks.sliding_window_view(series, len(kernel), axis=0)
-        at = before - len(earlier)
-        quiet = np.arange(at + len(earlier) - len(kernel) + 1)
-        if len(quiet) < len(kernel):
-            quiet = np.r_[quiet, np.arange(at + len(kernel) + (step.stop - step.after), len(changes))]
-        quiet = quiet[:: 1 + len(quiet) // _MOST_DRAWS] if len(quiet) else np.array([at])
-        *values, common = changes[at] @ kernel
-        if found and np.abs(values)[np.repeat(~traces.is_current, 2)].max() > _LINEAR:
-            break
-        missing = ~traces.present[rows][at : at + len(kernel)].T @ np.abs(kernel)
-        doubts = np.repeat(missing * np.abs(about), 2) ** 2
-        found.append(
-            Measurement(float(s), np.array(values), common, (changes[quiet] @ kernel).T[:-1], doubts)
-        )
-    return found

@@ -89,7 +89,9 @@ def _spikes(values: Complexes, rate: float) -> Bools:
     reach = max(2, round(_LONGEST_SPIKE * rate))
     # SciPy's quick median filter works on one dimension only.
     parts = np.ascontiguousarray(values).view(float).T
-    medians = np.column_stack([scipy.ndimage.median_filter(part, 2 * reach + 1, mode="mirror") for part in parts])
+    medians = np.column_stack(
+        [scipy.ndimage.median_filter(part, 2 * reach + 1, mode="mirror") for part in parts]
+    )
     levels = np.pad(medians.view(complex), ((reach, reach), (0, 0)), "edge")
     # The overshoot of a step is no spike, since the level does not come back.
     allowed = 2 * np.abs(levels[2 * reach :] - levels[: -2 * reach]) + 1e-9
