@@ -60,6 +60,7 @@ nav:
       - predictor.md
       - predictor-methods.md
       - modes.md
+      - locate.md
       - monitor.md
       - monitor-page.md
   - Planning budgets:

@@ -20,6 +20,7 @@ from wam.core.errors import CaseError, InputError
 from wam.core.files import PathLike
 from wam.core.progress import silent
 from wam.core.shutdown import start_as_worker
+from wam.core.workers import WORKER_ENVIRONMENT
 from wam.grid import Case, load_case
 from wam.locate import Location
 from wam.locate.fitted_grid import GridModel
@@ -30,10 +31,6 @@ from wam.monitor.alarms import has_frequency
 from wam.monitor.frame_ring import Stretch, segments_of
 from wam.recording import Channel, Recording
 
-_ENVIRONMENT = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
-    "PYTHONSAFEPATH": "1",
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky would replace the process, and the loaded case would be lost.
-}
 _NICENESS = 5
 """Where cores are short, the frames come first."""
 _PRESENT_SECONDS = 2.0
@@ -59,7 +56,9 @@ class LocateWorker:
 
     def __init__(self) -> None:
         self._pipe = multiprocessing.Pipe(duplex=False)
-        self._executor = ProcessPoolExecutor(1, initializer=_start, initargs=self._pipe[:1], env=_ENVIRONMENT)
+        self._executor = ProcessPoolExecutor(
+            1, initializer=_start, initargs=self._pipe[:1], env=WORKER_ENVIRONMENT
+        )
         self.submit(int)  # The process starts now, and not while a frame waits.
 
     def submit(self, job: Callable[..., Any], *arguments: Any) -> Future[Any]:

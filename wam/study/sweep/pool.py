@@ -15,16 +15,13 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from wam.core.errors import SettingError
 from wam.core.shutdown import start_as_worker
+from wam.core.workers import WORKER_ENVIRONMENT
 from wam.study.sweep.graph import Task
 from wam.study.sweep.scheduling import TASKS_PER_THREAD
 from wam.study.sweep.worker import WORKERS_DIED, Failure, perform, release
 
 _ATTEMPTS = 3
 """A worker may be killed because another took the memory. If three die on one task, the task is the cause."""
-_ENVIRONMENT = {f"{pool}_NUM_THREADS": "1" for pool in ("OMP", "OPENBLAS", "MKL", "NUMBA")} | {
-    "PYTHONSAFEPATH": "1",  # A user's own random.py in the working folder is not imported.
-    "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loky would take the loading of ANDES and numba for a leak.
-}
 
 
 @contextmanager
@@ -53,7 +50,7 @@ class _Worker:
 
     def __init__(self, lifeline: Any, folder: str) -> None:
         self.executor = ProcessPoolExecutor(
-            1, initializer=start_as_worker, initargs=(lifeline,), env=_ENVIRONMENT | {"TMPDIR": folder}
+            1, initializer=start_as_worker, initargs=(lifeline,), env=WORKER_ENVIRONMENT | {"TMPDIR": folder}
         )
         self.started: Future[str] = self.executor.submit(release)
         self.job: _Job | None = None
