@@ -64,13 +64,28 @@ def test_a_map_can_name_single_channels(simulated):
     [
         (None, "no voltage phasor is at a bus of kundur, so the case or the map is wrong"),
         ({"West:Ln:1": "6-12"}, "no one bus or branch '6-12'"),
-        ({"West:Ln:1": "7-8"}, "no one bus or branch '7-8'"),
+        ({"West:Ln:1": "7-8"}, "Name the circuit: 7-8:1, 7-8:2"),
+        ({"West:Ln:1": "6-5", "west:ln:1": "6-7"}, "mapped twice"),
         ({"South": "6"}, "no channel is named 'South'"),
     ],
 )
 def test_a_bad_map_is_refused_with_its_cause(simulated, mapping, words):
     with pytest.raises(wam.InputError, match=words):
         wam.locate_sources(exported(simulated, 230, "kV"), case="kundur", map=mapping)
+
+
+def test_with_no_case_a_map_ties_currents_to_their_voltages(simulated):
+    names = {"v_6": "A.VM", "theta_6": "A.VA", "v_10": "B.VM", "theta_10": "B.VA"}
+    names |= {"i_10-9:1": "L.IM", "phi_10-9:1": "L.IA"}
+    frame = simulated.to_pandas()[["time", *names]].rename(columns=names)
+    assert not wam.locate_sources(frame).oscillations[0].flows
+    (flow,) = wam.locate_sources(frame, map={"A.": "6", "B.": "10", "L.": "10-9"}).oscillations[0].flows
+    assert (flow.branch, flow.share) == ("10-9", 1)
+
+
+def test_angles_against_a_reference_are_refused(simulated):
+    with pytest.raises(wam.InputError, match="without reference"):
+        wam.locate_sources(wam.read_recording(simulated, reference="theta_6"), case="kundur")
 
 
 def test_speeds_alone_are_refused():

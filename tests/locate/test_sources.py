@@ -61,6 +61,15 @@ def test_sources_at_two_frequencies_are_named_apart():
     assert named == {0.45: "the governor at bus 4", 1.6: "the exciter at bus 1"}
 
 
+def test_a_second_source_at_twice_the_frequency_is_no_harmonic():
+    forced = ["governor:G1@10,0.7Hz,20MW", "load:9@10,1.4Hz,20MW"]
+    found = wam.locate_sources(record(forced=forced), case="kundur")
+    assert [str(each.sources[0]) for each in found.oscillations] == [
+        "the governor at bus 1",
+        "the load at bus 9",
+    ]
+
+
 @pytest.mark.parametrize("flows", ["current", "flow"])
 def test_with_no_case_the_energy_leaves_the_forced_plant_and_enters_the_others(flows):
     channels = ["voltage,phase:1,2,3,4", f"{flows}:1-5,2-6,3-11,4-10"]
@@ -95,6 +104,39 @@ def test_circuits_that_the_pmus_cannot_tell_apart_are_named_together_with_the_pm
     ).events
     assert {"7-8:1", "7-8:2"} <= {candidate.name for candidate in found.shortlist}
     assert found.next_pmu in (7, 8)
+
+
+@pytest.mark.parametrize("rate", [10, 30])
+def test_a_record_with_no_noise_at_all(rate):
+    recording = record(duration=30, rate=rate, ambient=0, pmu_noise=0, load_steps=["9@5+80MW"])
+    found = wam.locate_sources(recording, case="kundur")
+    ((best,),) = (event.shortlist for event in found.events)
+    assert (best.kind, best.name, best.mw, found.oscillations) == (
+        "load",
+        "9",
+        pytest.approx(80, rel=0.1),
+        (),
+    )
+
+
+def test_a_line_that_is_switched_back_in():
+    found = wam.locate_sources(record(trips=["7-8:1@20"], reclosings=["7-8:1@40"]), case="kundur")
+    assert [(each.candidates[0].name, each.candidates[0].closes) for each in found.events] == [
+        ("7-8:1", False),
+        ("7-8:1", True),
+    ]
+
+
+def test_a_lightly_damped_ringdown_is_no_oscillation(public_data):
+    case = wam.load_case(public_data / "census/nets68/case.raw", dyr=public_data / "census/nets68/case.dyr")
+    recording = record(case, duration=45, faults=["36@30+0.08"], record=["voltage,phase,current"])
+    found = wam.locate_sources(recording, case=case)
+    assert (found.oscillations, [event.candidates[0].name for event in found.events]) == ((), ["36"])
+
+
+def test_a_cause_that_is_no_candidate_names_none():
+    (found,) = wam.locate_sources(record(duration=30, vref_steps=["G1@20+0.05"]), case="kundur").events
+    assert (found.fit, found.candidates) == ("poor", ())
 
 
 def test_a_later_event_is_judged_on_the_grid_that_the_first_one_left():

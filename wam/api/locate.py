@@ -14,9 +14,9 @@ from wam.core.progress import Progress, silent
 from wam.grid import Case, load_case
 from wam.grid.small_signal.network import linear_grid, solved_network
 from wam.locate import Location
+from wam.locate.channel_map import read_map
 from wam.locate.fitted_grid import GridModel
 from wam.locate.locator import search_recording
-from wam.locate.placement import read_map
 from wam.pmu import read_recording
 from wam.recording import Recording
 
@@ -65,8 +65,8 @@ def locate_sources(
     >>> wam.locate_sources(recording, case="kundur").oscillations[0].verdict
     'The governor at bus 3.'
     """  # fmt: skip
-    if case is None and (given := "dyr" if dyr is not None else "map" if map is not None else ""):
-        raise SettingError(given, "this goes with a case. Name one with ", Setting("case"), ".")
+    if case is None and dyr is not None:
+        raise SettingError("dyr", "this goes with a case. Name one with ", Setting("case"), ".")
     rows, model = () if map is None else read_map(map), None
     recording = read_recording(recording)
     if case is not None:

@@ -32,7 +32,10 @@ def energy_flows(
         amplitudes(series, np.array([hertz]), traces.rate)[:, 0]
         for series in (powers.real, powers.imag, logs.imag + traces.common_angle[rows, None], logs.real)
     )
-    flows, swings = (p * np.conj(1j * angle) + q * np.conj(1j * size)).real, np.abs(p)
-    flows, swings = (each / (np.abs(each).max() or 1) for each in (flows, swings))
+    flows = (p * np.conj(1j * angle) + q * np.conj(1j * size)).real
+    coherences = np.abs(flows) / (np.abs(p * angle) + np.abs(q * size) + 1e-30)
+    flows /= np.abs(flows).max() or 1
     order = np.argsort(-np.abs(flows))
-    return tuple(EnergyFlow(phasors[pairs[at][0]].name, float(flows[at]), float(swings[at])) for at in order)
+    return tuple(
+        EnergyFlow(phasors[pairs[at][0]].name, float(flows[at]), float(coherences[at])) for at in order
+    )

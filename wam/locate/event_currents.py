@@ -43,7 +43,8 @@ class Ways(NamedTuple):
 
 def list_ways(signatures: Signatures, point: OperatingPoint, buses: Ints, is_fault: bool) -> list[Ways]:
     network = signatures.grid.network
-    branches = np.flatnonzero(network.closed & np.isin(network.ends, buses).any(axis=1))
+    usable = network.closed if is_fault else network.admittances[:, 0, 1] != 0
+    branches = np.flatnonzero(usable & np.isin(network.ends, buses).any(axis=1))
     units = np.flatnonzero(network.running & np.isin(network.unit_buses, buses))
     ends, at_units = network.ends[branches], network.unit_buses[units]
     to_voltages = signatures.grid.voltages
@@ -66,7 +67,7 @@ def list_ways(signatures: Signatures, point: OperatingPoint, buses: Ints, is_fau
     branches, at_ends = branches[distinct], at_ends[distinct]
     return [
         _unit_trips(point, network, units, of_units),
-        _line_trips(point, network, branches, at_ends),
+        _switchings(point, network, branches, at_ends),
         *_load_steps(network, buses),
     ]
 
@@ -119,8 +120,10 @@ def _unit_trips(point: OperatingPoint, network: Network, units: Ints, responses:
     return _at_buses("unit", units, buses, -np.linalg.solve(np.eye(2) + _ALMOST * responses, before), powers)
 
 
-def _line_trips(point: OperatingPoint, network: Network, branches: Ints, impedances: Floats) -> Ways:
-    ends, admittances = network.ends[branches], network.admittances[branches]
+def _switchings(point: OperatingPoint, network: Network, branches: Ints, impedances: Floats) -> Ways:
+    """Open each closed branch, and close each open one."""
+    signs = np.where(network.closed[branches], 1, -1)
+    ends, admittances = network.ends[branches], network.admittances[branches] * signs[:, None, None]
     flows = (admittances @ network.voltages[ends][..., None])[..., 0]
     # An error in the voltages also turns the phasors together, which changes no flow.
     errors = (

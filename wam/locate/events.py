@@ -62,7 +62,10 @@ def fit_event(point: OperatingPoint, views: list[tuple[Signatures, Measurement]]
         scores, sizes = _weigh(measured, responses, weights)
         error, best = map(int, np.unravel_index((scores + priors + plain).argmax(), scores.shape))
     evidence = scores[error, best] - _weigh(measured, np.zeros((len(measured), 3)), weights)[0].max()
-    likeliest, places = sizes[error], np.arange(3 * len(elements))
+    # A load step can be of any size, so its usual one must not pull the estimate down.
+    freedom = np.array([[1, 10 if kind == "load" else 1, 1] for kind, _ in elements])
+    likeliest = freedom * _weigh(measured, responses * freedom.ravel(), weights[[error]])[1][0]
+    places = np.arange(3 * len(elements))
     return EventFit(
         signatures=quickest.signatures,
         elements=elements,

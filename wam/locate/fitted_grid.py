@@ -1,7 +1,7 @@
 """Keeps the model at the operating point that the PMUs show, as events change it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -76,6 +76,10 @@ class FittedGrid:
         return signatures, signatures.restrict(measurement, chosen)
 
     def switch(self, kind: str, element: int) -> None:
-        """Carry a trip over to later fits. One that only looks like the true one will act like it too."""
-        if kind in ("line", "unit"):
+        """Carry a switching over to later fits. One that only looks like the true one will act like it too."""
+        if kind == "line" and not self.point.network.closed[element]:
+            self._network = replace(
+                self._network, closed=self._network.closed | (np.arange(len(self._network.closed)) == element)
+            )
+        elif kind in ("line", "unit"):
             self._network = (without_branch if kind == "line" else without_unit)(self._network, element)

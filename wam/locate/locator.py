@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from wam.core.arrays import Complexes
-from wam.core.errors import InputError, listing
+from wam.core.errors import Advice, InputError, listing
 from wam.core.progress import Progress
+from wam.locate.channel_map import MapRow, mapped_phasors
 from wam.locate.fitted_grid import FittedGrid, GridModel
-from wam.locate.phasors import Phasor, find_phasors
-from wam.locate.placement import MapRow, Sites, place_phasors
+from wam.locate.phasors import Phasor
+from wam.locate.placement import Sites, place_phasors
 from wam.locate.results import Bus, Location
 from wam.locate.search import Search
 from wam.locate.traces import clean, usable
@@ -24,9 +25,14 @@ _LEAST_SAMPLES = 24
 def search_recording(
     recording: Recording, model: GridModel | None, rows: Sequence[MapRow], progress: Progress
 ) -> Location:
-    phasors, sites, notes = find_phasors(recording.channels), np.zeros(0, dtype=np.int64), []
+    if any(repair.kind == "angles" for repair in recording.repairs):
+        raise InputError(
+            recording.source,
+            Advice("locating needs the angles as they were measured. Read it without {reference}."),
+        )
+    phasors, sites, notes = mapped_phasors(recording.channels, rows), np.zeros(0, dtype=np.int64), []
     pmus: list[Bus] = [phasor.name for phasor in phasors if not phasor.is_current]
-    if model and (pmus or rows):
+    if model and pmus:
         directory = Sites(model.network)
         placed, unknown = place_phasors(
             recording.channels, recording.values, directory, rows, recording.source

@@ -19,6 +19,8 @@ _LEAST_OWN = 1e-3
 """Of a channel's noise, the least share that is its own. The loads' noise is not modelled more closely."""
 _BAD, _MOST_BAD = 5.0, 0.1
 """A channel is bad if it lies this many deviations from what the others imply. At most this share are."""
+_NONLINEAR = 1e-3
+"""No linear model gives a channel more closely than this share of the usual change in those of its kind."""
 _RESOLUTION = 1e-7
 """In pu. No PMU resolves less, and nor do 32-bit numbers."""
 
@@ -43,6 +45,9 @@ def _fit_noise(signatures: Signatures, measurement: Measurement) -> tuple[Number
         own = np.maximum(own, _LEAST_OWN * powers + _RESOLUTION**2)
         seen = np.vdot(weighted, loads @ weighted).real / samples.shape[1]
         size *= seen / (np.vdot(weights, loads).real + 1e-30)
+    for kind in (signatures.is_voltage, ~signatures.is_voltage):
+        rows = np.repeat(kind, 2)
+        own[rows] += _NONLINEAR**2 * (np.abs(measurement.values[rows]) ** 2).sum() / max(1, rows.sum())
     return size * loads, np.diag(own + measurement.doubts)
 
 
@@ -69,7 +74,10 @@ class Residuals:
         self._learn_errors(
             _diffuse_response(signatures, self._noise, self.measured), np.zeros(signatures.all.shape[1])
         )
-        timing, noise = signatures.timing_errors(measurement.values, measurement.common_angle), self._noise
+        timing, noise = (
+            signatures.timing_errors(measurement.values, measurement.common_angle, self.own_noise),
+            self._noise,
+        )
 
         def likelihood(mismatch: float) -> float:
             covariances = (

@@ -14,6 +14,9 @@ from wam.core.results import ShownAsTable
 Device = Literal["governor", "exciter", "load", "converter"]
 EventKind = Literal["line", "unit", "load", "fault"]
 Bus = int | float | str
+_FAINT = 0.1
+"""An error of six degrees between the swings of power and angle would give this flow."""
+_MOST_SPELT = 5
 
 SUFFIXES = (".html", ".csv", ".json", ".png", ".svg", ".pdf")
 
@@ -29,13 +32,13 @@ class EnergyFlow:
     share : float
         The flow as a share of the largest. It is positive in the direction of the measured current, so that
         the source is then on the side of the measuring bus.
-    power : float
-        The swing of active power, from zero to peak, as a share of the largest.
+    coherence : float
+        The flow as a share of the most that swings of these sizes could carry. Under 0.1, its direction is doubtful.
     """
 
     branch: str
     share: float
-    power: float
+    coherence: float
 
 
 @dataclass(frozen=True)
@@ -92,7 +95,9 @@ class Candidate:
     behind : float
         How far its log-likelihood lies below the best one's.
     mw, mvar : float or None
-        What the unit gave, the line carried from its first bus, or the load rose by. None for a fault.
+        What the unit gave, the line carried from its first bus, or the load rose by. None for a fault or a closing.
+    closes : bool
+        Whether the line was open, and was switched in.
     """
 
     kind: EventKind
@@ -102,8 +107,11 @@ class Candidate:
     behind: float
     mw: float | None = None
     mvar: float | None = None
+    closes: bool = False
 
     def __str__(self) -> str:
+        if self.closes:
+            return f"the closing of line {self.name}"
         if self.mw is None or self.mvar is None:
             return f"a fault {'on line' if len(self.buses) > 1 else 'at bus'} {self.name}"
         if self.kind != "load":
@@ -121,9 +129,15 @@ class _Finding:
 
     def _verdict(self, shortlists: list[list[str]]) -> str:
         if self.fit == "poor":
-            return "The fit is poor, so the model or the map is wrong. No source is named."
+            return "The fit is poor, so the model or the map is wrong, or the cause is unlisted. No source is named."
         if not shortlists:
             return ""
+        shortlists = [
+            each
+            if len(each) <= _MOST_SPELT
+            else [*each[: _MOST_SPELT - 1], f"one of {len(each) - _MOST_SPELT + 1} others"]
+            for each in shortlists
+        ]
         words = " and ".join(
             f"either {' or '.join(each)}" if len(each) > 1 else each[0] for each in shortlists
         )
@@ -176,7 +190,10 @@ class LocatedOscillation(_Finding):
         if self.fit is None and self.flows:
             flow = self.flows[0]
             side = "the measuring bus's side" if flow.share > 0 else "the far side"
-            return f"The most energy flows on {flow.branch}, and comes from {side}."
+            doubt = " That flow is faint beside the swings, so its direction is doubtful." * (
+                flow.coherence < _FAINT
+            )
+            return f"The most energy flows on {flow.branch}, and comes from {side}.{doubt}"
         numbers = sorted({source.number for source in self.shortlist})
         return self._verdict([[str(s) for s in self.shortlist if s.number == number] for number in numbers])
 
@@ -225,7 +242,7 @@ class Location(ShownAsTable):
     case : str or None
         The case's name.
     oscillations : tuple of LocatedOscillation
-        The clearest first.
+        The largest first.
     events : tuple of LocatedEvent
         In order of time.
     fit : str or None

@@ -25,11 +25,15 @@ _SETTLING = 1.0
 """The seconds after an event in which no oscillation is measured, and before it that give its operating point."""
 _LONGEST_VIEW = 120.0
 """The seconds for which the operating point is taken to hold."""
-_MOST_EVENTS, _MOST_DOUBTFUL, _MOST_HARMONICS = 50, 3, 2
+_MOST_EVENTS, _MOST_DOUBTFUL, _MOST_OSCILLATIONS, _MOST_HARMONICS = 50, 3, 12, 2
 _POOR_MODEL = 0.6
 """A model whose parameters must be off by this share to explain the PMUs is not the model of this grid."""
 _CONVINCING = 40.0
 """The evidence that a source must give a finding which the traces alone leave in doubt."""
+_STRONG = 0.05
+"""Distortion gives a harmonic less than this share of the fundamental's size."""
+_EXPLAINING = 5.0
+"""With less evidence than this, the best candidate explains an event no better than none."""
 _LABEL = "Locating the sources"
 
 
@@ -42,8 +46,8 @@ class Search:
         self._traces, self._phasors, self._grid = traces, phasors, grid
         self.notes: list[str] = []
         progress(_LABEL, 0, 1)
-        families = harmonic_families(find_lines(traces), traces.rate)
-        steps, doubtful = self._steps([family[0].frequency_hz for family in families])
+        families = harmonic_families(find_lines(traces), traces.rate)[:_MOST_OSCILLATIONS]
+        steps, doubtful = self._steps([family[0] for family in families])
         firsts, stops = (
             [0, *(step.stop for step in steps)],
             [*(step.before + 1 for step in steps), len(traces)],
@@ -56,7 +60,7 @@ class Search:
                 # Each is measured in the epoch that holds most of it.
                 starts, ends = settled.clip(family[0].rows.start), np.minimum(stops, family[0].rows.stop)
                 if np.argmax(ends - starts) == epoch:
-                    found[rank] = self._oscillation(family, int(starts[epoch]), int(ends[epoch]), epoch)
+                    found[rank] = self._oscillations(family, int(starts[epoch]), int(ends[epoch]), epoch)
             within = slice(first, stops[epoch])
             events += [
                 self._event(step, within, epoch)
@@ -68,24 +72,32 @@ class Search:
             ]
         self.events = [event for event in events if event]
         self.oscillations: list[LocatedOscillation] = []
-        for rank, each in sorted(found.items()):
-            # The start of a forced oscillation also sets the natural modes ringing, from the same device.
-            if each and (
-                families[rank][0].is_sure or not any(_same_source(each, other) for other in self.oscillations)
-            ):
-                self.oscillations.append(each)
+        for rank, own in sorted(found.items()):
+            # A forced oscillation's start sets the natural modes ringing, and its sharp edges fold into faint lines.
+            line, largest = families[rank][0], families[0][0]
+            is_minor = not line.is_sure or line.size < _STRONG * largest.size
+            is_echo = is_minor and any(
+                _same_source(each, other) for each in own[:1] for other in self.oscillations
+            )
+            self.oscillations += [] if is_echo else own
         if grid and not grid.fits:
             grid.move_to(traces.values[: stops[0]].mean(axis=0), 0)
         progress(_LABEL, len(firsts), len(firsts))
 
-    def _steps(self, frequencies: list[float]) -> tuple[list[Step], list[Step]]:
-        """The clearest steps that are sure, and those in doubt, in order of time. A square wave's edges are none."""
-        found = sorted(
-            find_steps(self._traces, doubtful=self._grid is not None), key=lambda step: -step.contrast
-        )
-        found = [
-            step for step in found if not any(repeats(self._traces, step, hertz) for hertz in frequencies)
-        ]
+    def _steps(self, lines: list[SpectralLine]) -> tuple[list[Step], list[Step]]:
+        """The clearest steps that are sure, and those in doubt, in order of time."""
+
+        def is_part_of(line: SpectralLine, step: Step) -> bool:
+            is_onset = (
+                min(abs(step.before - row) for row in (line.rows.start, line.rows.stop))
+                < SHORTEST_SECONDS * traces.rate
+                and not step.is_sharp
+            )
+            return is_onset or repeats(traces, step, line.frequency_hz)
+
+        traces = self._traces
+        found = sorted(find_steps(traces, doubtful=self._grid is not None), key=lambda step: -step.contrast)
+        found = [step for step in found if not any(is_part_of(line, step) for line in lines)]
         sure, doubtful = ([step for step in found if step.is_sure is kind] for kind in (True, False))
         if len(sure) > _MOST_EVENTS:
             self.notes.append(f"Of {len(sure)} sudden changes, only the {_MOST_EVENTS} clearest are listed.")
@@ -95,34 +107,47 @@ class Search:
     def _period(self, epoch: int, row: int) -> tuple[int, int]:
         return epoch, int(row / self._traces.rate / _LONGEST_VIEW)
 
-    def _oscillation(
+    def _oscillations(
         self, family: list[SpectralLine], first: int, stop: int, epoch: int
-    ) -> LocatedOscillation | None:
-        traces, grid, line = self._traces, self._grid, family[0]
+    ) -> list[LocatedOscillation]:
+        """A line with its harmonics, followed by any of those that turn out to have another source."""
+        traces, grid, (line, *harmonics) = self._traces, self._grid, family
         if (stop - first) / traces.rate < SHORTEST_SECONDS / 2:
-            return None
+            return []
         rows = slice(max(first, stop - round(_LONGEST_VIEW * traces.rate)), stop)
         about = traces.values[rows].mean(axis=0)
         measurement = measure_line(traces, rows, line.frequency_hz, about)
+        is_ringdown = epoch > 0 and measurement.s.real * (rows.stop - rows.start) / traces.rate < -1
+        if is_ringdown:
+            return []
         named: dict[str, Any] = {"fit": "poor"} if grid else {}
-        is_sure = any(each.is_sure for each in family)
+        is_sure, apart = any(each.is_sure for each in family), []
         if grid and grid.move_to(about, self._period(epoch, stop)):
             fit = fit_oscillation(*grid.view(measurement, about))
+            more = np.zeros(len(fit.candidates.devices))
             named["model_error"] = round(fit.model_error, 3)
             if fit.model_error < _POOR_MODEL and (is_sure := is_sure or fit.evidence > _CONVINCING):
-                # A square wave has odd harmonics. Even ones come from a limit or a curve anywhere in the grid.
-                odd = [each for each in family[1:] if round(each.frequency_hz / line.frequency_hz) % 2]
-                views = (
-                    grid.view(measure_line(traces, rows, each.frequency_hz, about), about)
-                    for each in odd[:_MOST_HARMONICS]
-                )
-                more = sum(_support(fit, fit_oscillation(*view)) for view in views)
+                # A square wave has odd harmonics. Faint even ones come from a limit anywhere in the grid.
+                tried = [
+                    h
+                    for h in harmonics
+                    if round(h.frequency_hz / line.frequency_hz) % 2 or h.size > _STRONG * line.size
+                ]
+                for harmonic in tried[:_MOST_HARMONICS]:
+                    own = fit_oscillation(
+                        *grid.view(measure_line(traces, rows, harmonic.frequency_hz, about), about)
+                    )
+                    more += (support := _support(fit, own))
+                    is_driven = own.evidence > _CONVINCING / 2 and own.model_error < _POOR_MODEL / 2
+                    apart += [harmonic] * (
+                        is_driven and not np.any(support) and harmonic.size > _STRONG * line.size
+                    )
                 named |= {"fit": "good"} | name_sources(fit, more)
         if not is_sure:
-            return None
+            return []
         swings = np.linalg.norm(measurement.values.reshape(-1, 2), axis=1) / np.abs(about).clip(1e-9)
-        hertz = [round(each.frequency_hz, 4) for each in family]
-        return LocatedOscillation(
+        hertz = [round(each.frequency_hz, 4) for each in family if each not in apart]
+        found = LocatedOscillation(
             frequency_hz=hertz[0],
             start=round(traces.time(line.rows.start), 1),
             end=round(traces.time(line.rows.stop - 1), 1),
@@ -132,6 +157,7 @@ class Search:
             flows=energy_flows(traces, self._phasors, rows, line.frequency_hz),
             **named,
         )
+        return [found, *(each for other in apart for each in self._oscillations([other], first, stop, epoch))]
 
     def _event(self, step: Step, rows: slice, epoch: int) -> LocatedEvent | None:
         traces, grid, is_sure = self._traces, self._grid, step.is_sure
@@ -142,10 +168,10 @@ class Search:
             views = [grid.view(each, about) for each in measure_step(traces, step, rows, about)]
             fit = fit_event(grid.point, views, step.is_fault)
             named["model_error"] = round(fit.model_error, 3)
-            # In a fault, controls and loads are far from linear.
-            if fit.model_error < _POOR_MODEL * (1 + step.is_fault) and (
-                is_sure := is_sure or fit.evidence > _CONVINCING / 2
-            ):
+            # A large event is far from linear, so a large error is allowed where one candidate stands out.
+            allowed = _POOR_MODEL * (2 if step.is_fault or fit.evidence > _CONVINCING else 1)
+            is_good = fit.model_error < allowed and fit.evidence > _EXPLAINING
+            if is_good and (is_sure := is_sure or fit.evidence > _CONVINCING / 2):
                 named |= {"fit": "good"} | name_candidates(fit)
             if step.is_sure and named["fit"] == "good":
                 grid.switch(*fit.elements[int(fit.scores.argmax())])

@@ -11,19 +11,22 @@ from wam.locate.results import Bus, Candidate, Source
 from wam.locate.signatures import Signatures
 from wam.locate.sources import OscillationFit
 
-_MARGIN = 7.0
+_MARGIN = 6.0
 """A candidate is shortlisted within this log-likelihood of the best. With normal errors 4.6 would hold the truth
 99 times in 100, and the model's errors have longer tails."""
 _MARGIN_SHARE = 0.03
 """So much of the best one's own lead over having no source is added, since its signature is itself inexact."""
-_MOST_SHORTLISTED, _RUNNERS_UP = 12, 3
+_TRUSTED_ERROR = 0.25
+"""Errors beyond this no longer act linearly, and the margin grows with their variance."""
+_MOST_SHORTLISTED, _RUNNERS_UP = 20, 3
 
 
-def _listed(scores: Floats, evidence: float) -> list[tuple[int, bool, float]]:
+def _listed(scores: Floats, evidence: float, model_error: float) -> list[tuple[int, bool, float]]:
     """The positions to list, whether each is shortlisted, and how far it lies behind."""
     order = np.argsort(-scores, kind="stable")
     behind = scores.max() - scores[order]
-    count = min(int((behind <= _MARGIN + _MARGIN_SHARE * max(evidence, 0)).sum()), _MOST_SHORTLISTED)
+    margin = _MARGIN * max(1, model_error / _TRUSTED_ERROR) ** 2 + _MARGIN_SHARE * max(evidence, 0)
+    count = min(int((behind <= margin).sum()), _MOST_SHORTLISTED)
     listed = zip(order[: count + _RUNNERS_UP].tolist(), behind.tolist(), strict=False)
     return [(at, rank < count, round(lag, 1)) for rank, (at, lag) in enumerate(listed) if np.isfinite(lag)]
 
@@ -34,7 +37,7 @@ def name_sources(fit: OscillationFit, more: Floats | float) -> dict[str, Any]:
     sources, parting = [], None
     for number, ranking in enumerate(fit.rankings, 1):
         scores, rivals = candidates.by_device(ranking.scores) + (more if number == 1 else 0), []
-        for device, is_listed, behind in _listed(scores, fit.evidence if number == 1 else 0):
+        for device, is_listed, behind in _listed(scores, fit.evidence if number == 1 else 0, fit.model_error):
             ways = np.flatnonzero(candidates.owners == device)
             ways = ways[np.argsort(-ranking.scores[ways])]
             (bus, kind), best = candidates.devices[device], ways[0]
@@ -56,7 +59,7 @@ def name_candidates(fit: EventFit) -> dict[str, Any]:
     for way in np.argsort(-fit.scores, kind="stable").tolist():
         best.setdefault(fit.elements[way], way)
     ways, candidates, rivals = list(best.values()), [], []
-    for at, is_listed, behind in _listed(fit.scores[ways], fit.evidence):
+    for at, is_listed, behind in _listed(fit.scores[ways], fit.evidence, fit.model_error):
         (kind, element), power = fit.elements[ways[at]], fit.powers[ways[at]] * network.mva
         branch = element if kind == "line" else element - len(network.buses) if kind == "fault" else -1
         bus = int(network.unit_buses[element]) if kind == "unit" else element
@@ -68,8 +71,9 @@ def name_candidates(fit: EventFit) -> dict[str, Any]:
             if kind == "unit"
             else str(buses[0])
         )
-        size = () if kind == "fault" else (float(power.real), float(power.imag))
-        candidates.append(Candidate(kind, name, buses, is_listed, behind, *size))
+        closes = kind == "line" and not network.closed[element]
+        mw, mvar = (None, None) if kind == "fault" or closes else (float(power.real), float(power.imag))
+        candidates.append(Candidate(kind, name, buses, is_listed, behind, mw, mvar, closes))
         rivals += [ways[at]] * is_listed
     # Units of one plant, or parallel circuits, differ only in the currents that a PMU there would measure.
     place, *others = {each.buses for each in candidates if each.shortlisted}

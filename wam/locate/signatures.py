@@ -28,7 +28,7 @@ class Signatures:
         self.frames = np.exp(-1j * np.angle(about))
         self._of_voltages = scaling(self.frames) @ real_form(readings(network, sites))
         at_rest = readings(network, sites) @ network.voltages * self.frames
-        is_voltage = sites < len(network.buses)
+        self.is_voltage = is_voltage = sites < len(network.buses)
         self._turning = (1j * at_rest).view(float)
         self._mean_angle = (1j / np.where(is_voltage, at_rest.conj(), np.inf) / is_voltage.sum()).view(float)
         pencil = (s * scipy.sparse.diags_array(grid.mass) - grid.jacobian).tocsc()
@@ -75,11 +75,14 @@ class Signatures:
         responses = self.of(self.powers(buses, loads[buses]))
         return np.asarray(responses @ responses.conj().T)
 
-    def timing_errors(self, values: Numbers, common_angle: complex) -> Numbers:
+    def timing_errors(self, values: Numbers, common_angle: complex, noise: Floats) -> Numbers:
         """The covariance of the channels if each bus's PMU had its own gain and delay, of relative size 1."""
         buses = np.repeat(self.buses, 2)
         whole = values + self._turning * common_angle
         by_pmu = self.relative(whole[:, None] * (buses[:, None] == np.unique(buses)))
+        # A gain that they all share is only the source's size, and must not be able to explain it away.
+        shares = (np.abs(values) ** 2 / noise) @ (buses[:, None] == np.unique(buses))
+        by_pmu -= np.outer(by_pmu.sum(axis=1), shares / (shares.sum() + 1e-30))
         return np.asarray(by_pmu @ by_pmu.conj().T)
 
     def load_laws(self, variables: Numbers) -> Numbers:

@@ -18,7 +18,7 @@ _FIELD_RANGE = 5.0
 _LOAD_PRIOR = -1.5
 """A load is a less likely source than a plant's control. This is the logarithm of the odds."""
 _PARTNERS_TRIED = 25
-_SECOND_SOURCE = 45.0
+_SECOND_SOURCE = 30.0
 """A second source must raise the log-likelihood by this much."""
 _LEAST_SHARE = 0.02
 """It must also give this share of the swing's power. A fainter one is fitted, but as a flaw of the model."""

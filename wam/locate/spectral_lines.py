@@ -7,6 +7,7 @@ import numpy as np
 import scipy
 
 from wam.core.arrays import Numbers, true_runs
+from wam.locate.measuring import amplitudes
 from wam.locate.peaks import FEWEST_CYCLES, SHORTEST_SECONDS, Peak, find_peaks
 from wam.locate.traces import Traces
 
@@ -16,7 +17,8 @@ _COHERENT, _STEADY_SECONDS, _PURE = 0.9, 30.0, 1000.0
 """Nor does a mode keep this share of its power in one phase for so long, and reach this contrast."""
 _EDGE, _DYING = 0.35, 0.55
 """An oscillation lasts while it has the first share of its size. A ringdown ends with under the second."""
-_MOST_LINES = 12
+_FAINTEST_ROOT = 0.1
+"""A harmonic that meets a natural mode may be larger than its fundamental, but not by more than this allows."""
 
 
 Rows: TypeAlias = "slice[int, int, int | None]"
@@ -28,6 +30,8 @@ class SpectralLine:
     rows: Rows
     """Where it lasts."""
     contrast: float
+    size: float
+    """Its largest amplitude in any voltage, as a share of that voltage."""
     is_sure: bool
     """Whether the traces alone show that it is more than a natural mode's response to load noise."""
 
@@ -38,18 +42,20 @@ def find_lines(traces: Traces) -> list[SpectralLine]:
     seen: list[tuple[float, slice]] = []
     for peak in sorted(find_peaks(traces), key=lambda peak: -peak.contrast):
         if not any(_holds(*known, peak, traces.rate) for known in seen):
-            line, lasts = _follow(peak, traces.rate)
+            line, lasts = _follow(peak, traces)
             if line.is_sure or peak.is_odd:
                 seen += [(peak.hertz, peak.window), (line.frequency_hz, line.rows)]
                 lines += [line] * (lasts and not any(_overlap(line, other, traces.rate) for other in lines))
-    return lines[:_MOST_LINES]
+    return lines
 
 
 def harmonic_families(lines: list[SpectralLine], rate: float) -> list[list[SpectralLine]]:
-    """List each fundamental, followed by its harmonics. Otherwise the order of `lines` is kept."""
+    """List each fundamental, followed by its harmonics. Both come from the largest down."""
     roots: dict[SpectralLine, SpectralLine] = {}
     for line in sorted(lines, key=lambda line: line.frequency_hz):
-        for root in dict.fromkeys(roots.values()):
+        for root in (
+            root for root in dict.fromkeys(roots.values()) if root.size > _FAINTEST_ROOT * line.size
+        ):
             # A PMU folds what lies above half its rate back down, where it is fainter than the fundamental.
             for hertz in (line.frequency_hz, rate - line.frequency_hz)[: 1 + (line.contrast < root.contrast)]:
                 order = round(hertz / root.frequency_hz)
@@ -58,9 +64,10 @@ def harmonic_families(lines: list[SpectralLine], rate: float) -> list[list[Spect
                 if order > 1 and at_once(line, root) and abs(hertz - order * root.frequency_hz) < doubt:
                     roots.setdefault(line, root)
         roots.setdefault(line, line)
+    by_size = sorted(lines, key=lambda line: -line.size)
     return [
-        [root, *(line for line in lines if roots[line] is root and line is not root)]
-        for root in dict.fromkeys(roots[line] for line in lines)
+        [root, *(line for line in by_size if roots[line] is root and line is not root)]
+        for root in dict.fromkeys(roots[line] for line in by_size)
     ]
 
 
@@ -69,9 +76,9 @@ def _holds(hertz: float, rows: Rows, peak: Peak, rate: float) -> bool:
     return abs(peak.hertz - hertz) < rate / (stop - first) and rows.start <= (first + stop) / 2 < rows.stop
 
 
-def _follow(peak: Peak, rate: float) -> tuple[SpectralLine, bool]:
+def _follow(peak: Peak, traces: Traces) -> tuple[SpectralLine, bool]:
     """Follow a peak through time. Also returns whether it lasts."""
-    hertz, window, contrast, steps, _ = peak
+    (hertz, window, contrast, steps, _), rate = peak, traces.rate
     # The fainter the line, the longer the average that shows its size to about a fifth.
     length = window.stop - window.start
     rows = round(min(length, max(3 * rate / hertz, 4 * rate, 50 * length / contrast)))
@@ -99,9 +106,14 @@ def _follow(peak: Peak, rate: float) -> tuple[SpectralLine, bool]:
     coherence = float(abs(tuned.mean()) ** 2 / (np.abs(tuned) ** 2).mean())
     is_long = stop - start >= min(_STEADY_SECONDS * rate, 0.9 * len(steps))
     is_steady = coherence > _COHERENT and is_long and contrast > _PURE
-    return SpectralLine(
-        hertz, span, contrast, bool((has_risen and coherence > _COHERENT_GROWING) or is_steady)
-    ), lasts
+    voltages = traces.values[span][:, ~traces.is_current]
+    size = np.abs(
+        amplitudes(
+            np.ascontiguousarray(voltages / voltages.mean(axis=0)).view(float), np.array([hertz]), rate
+        )
+    ).max()
+    is_sure = bool((has_risen and coherence > _COHERENT_GROWING) or is_steady)
+    return SpectralLine(hertz, span, contrast, float(size), is_sure), lasts
 
 
 def _frequency(steps: Numbers, near: float, width: float, rate: float) -> float:

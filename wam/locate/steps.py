@@ -25,6 +25,8 @@ _LONGEST_FAULT, _SHALLOWEST_DIP = 0.7, 0.02
 """In seconds, as with backup protection, and as a share of the voltage."""
 _SHOULDER, _LONGEST_VIEWED = 0.25, 2
 """A fault is viewed while its dip has this share of its depth, for at most this many contrasts' widths."""
+_CLEARING = 0.5
+"""At least this share of a fault's change is undone within twice the rise time."""
 _LONGEST_RISE = 0.1
 """The seconds over which a PMU's filter may spread each half of a step."""
 
@@ -43,6 +45,8 @@ class Step:
     """The phasor in which it stands out most."""
     contrast: float
     is_sure: bool
+    is_sharp: bool
+    """Whether it is a jump, and not just the start of a swing."""
 
     @property
     def is_fault(self) -> bool:
@@ -54,15 +58,10 @@ def find_steps(traces: Traces, doubtful: bool) -> list[Step]:
     parts, width = traces.deviations(slice(None), traces.values.mean(axis=0)), contrast_rows(traces.rate)
     if len(parts) < 12 * width:
         return []
-    # A step's height less the trend on both sides of it. Row n holds the change from row n − 1.
-    kernel = np.repeat([0.5, -1.5, 1.5, -0.5], width) / width
-    contrasts = scipy.ndimage.correlate1d(parts, kernel, axis=0, mode="nearest")
-    bridged = np.repeat(scipy.ndimage.maximum_filter1d(~traces.present, 4 * width + 1, axis=0), 2, axis=1)
-    # In a smooth swing the contrast is next to nothing, and a step must stand out from the swing itself.
-    sizes = np.maximum(np.abs(contrasts), _OF_SLOPE * np.abs(np.gradient(parts, axis=0)))
-    scales = _usual(sizes, traces.rate).clip(_FAINTEST) / 0.6745
-    contrasts[bridged] = 0
-    scores = np.abs(contrasts) / scales
+    # Drifting loads hide a step least over one sample, and the PMUs' noise least over several.
+    _, _, quick = _scores(traces, parts, 1)
+    contrasts, scales, scores = _scores(traces, parts, width)
+    scores = np.maximum(scores, quick)
     of_phasors = scores.reshape(len(scores), -1, 2).max(axis=2)
     clearest = np.sort(of_phasors, axis=1)[:, -2:]
     # One phasor alone may have been switched by its own PMU, and currents alone may have wrapped their angles.
@@ -71,7 +70,6 @@ def find_steps(traces: Traces, doubtful: bool) -> list[Step]:
     gap, steps = round(_LONGEST_FAULT * traces.rate), list[Step]()
     kinds = [(sure, True)]
     if doubtful:
-        sure &= clearest[:, -1] > 2 * _SUDDEN  # The model can judge those that are only just clear.
         apart = ~scipy.ndimage.maximum_filter1d(sure, 4 * gap)
         kinds.append(((shown | _unusual(contrasts, traces.rate)) & apart, False))
     for sudden, is_sure in kinds:
@@ -81,6 +79,20 @@ def find_steps(traces: Traces, doubtful: bool) -> list[Step]:
             _step(traces, parts, scores, scales, first, stop, is_sure) for first, stop in episodes.tolist()
         ]
     return steps
+
+
+def _scores(traces: Traces, parts: Floats, width: int) -> tuple[Floats, Floats, Floats]:
+    """The height of a step from row n − 1 to row n, less the trend on both sides; its usual size; and their ratio."""
+    contrasts = scipy.ndimage.correlate1d(
+        parts, np.repeat([0.5, -1.5, 1.5, -0.5], width) / width, axis=0, mode="nearest"
+    )
+    # In a smooth swing the contrast is next to nothing, and a step must stand out from the swing itself.
+    sizes = np.maximum(np.abs(contrasts), _OF_SLOPE * np.abs(np.gradient(parts, axis=0)))
+    scales = _usual(sizes, traces.rate).clip(_FAINTEST) / 0.6745
+    contrasts[
+        np.repeat(scipy.ndimage.maximum_filter1d(~traces.present, 4 * width + 1, axis=0), 2, axis=1)
+    ] = 0
+    return contrasts, scales, np.abs(contrasts) / scales
 
 
 def _usual(sizes: Floats, rate: float) -> Floats:
@@ -132,11 +144,14 @@ def _step(
         before -= 1
     sizes = np.abs(traces.values[low:high, ~traces.is_current])
     dips = (1 - sizes / sizes[before]).max(axis=1)
-    is_fault = bool(dips[: middle + 2 + rise].max() > max(_SHALLOWEST_DIP, dips.max() / 2, 2 * dips[-1]))
     along = np.diff(moved, axis=0) @ (moved[middle + 1] - moved[middle]) / jumps[middle]
-    along -= max(
-        0, np.median(along[min(middle + 1 + rise, len(along) - 1) :][: 1 + rise])
-    )  # The swing that follows.
+    # Clearing undoes a fault as quickly as it came, where exciters bring the voltage back slowly.
+    is_fault = bool(dips[: middle + 2 + rise].max() > max(_SHALLOWEST_DIP, dips.max() / 2, 2 * dips[-1]))
+    levels = np.cumsum(along)[middle:]
+    falls = scipy.ndimage.maximum_filter1d(levels, 2 * rise + 2, origin=rise) - levels
+    is_fault &= bool(falls.max() > _CLEARING * levels.max())
+    following = along[min(middle + 1 + rise, len(along) - 1) :][: 1 + rise]
+    along -= max(0, np.median(following))
     while after < min(len(jumps), middle + 1 + rise) and along[after] > max(noise, 0.15 * jumps[middle]):
         after += 1
     dip = None
@@ -148,8 +163,13 @@ def _step(
         before = max(0, min(before, start - 1) - (after > middle + 1))
         after, end = before + 1, min(end + (after > middle + 1), before + 2 + _LONGEST_VIEWED * width)
         dip = np.ones(end - after) * dips.max() / dips[after:end].sum()
+    rows = (low + before + (after - before) * np.arange(-1, 3)).clip(0, len(parts) - 1)
+    earlier, jump, later = np.abs(np.diff(parts[rows], axis=0))
+    is_sharp = is_fault or bool((jump > 2 * np.maximum(earlier, later) + _DOUBTFUL * scales[peak]).any())
     strongest, contrast = int(scores[peak].argmax()) // 2, float(scores[peak].max())
-    return Step(low + before, low + after, max(stop, low + after), dip, strongest, contrast, is_sure)
+    return Step(
+        low + before, low + after, max(stop, low + after), dip, strongest, contrast, is_sure, is_sharp
+    )
 
 
 def repeats(traces: Traces, step: Step, hertz: float) -> bool:

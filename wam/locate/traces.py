@@ -15,6 +15,8 @@ _LONGEST_SPIKE = 0.25
 """In seconds. A PMU's filter spreads one bad sample over several frames."""
 _FEW = 0.05
 """A short fault is seen by many PMUs. What under this share of the phasors show at once is bad data."""
+_RESOLUTION = 2e-5
+"""The noise of the best PMUs, as a share of a phasor. It is added, so that rounding is never a finding."""
 _LEAST_PRESENT = 0.5
 
 
@@ -63,6 +65,14 @@ def usable(values: Complexes) -> Bools:
 
 def clean(values: Complexes, is_current: Bools, rate: float, start: float) -> Traces:
     """Make traces from phasors in which a missing sample is NaN."""
+    sizes = np.nanmean(np.abs(values), axis=0)
+    noise = np.random.default_rng(0).standard_normal((*values.shape, 2)).view(complex)[..., 0]
+    values = (
+        values
+        + _RESOLUTION
+        * np.maximum(sizes, np.median(sizes[is_current]) / 10 * is_current if is_current.any() else 0)
+        * noise
+    )
     voltages = values[:, ~is_current]
     with warnings.catch_warnings(action="ignore"):  # A lost frame has no median.
         turns = np.nanmedian(np.angle(voltages[1:] * voltages[:-1].conj()), axis=1, keepdims=True)

@@ -23,9 +23,10 @@ from wam.core.shutdown import start_as_worker
 from wam.core.workers import WORKER_ENVIRONMENT
 from wam.grid import Case, load_case
 from wam.locate import Location
+from wam.locate.channel_map import MapRow
 from wam.locate.fitted_grid import GridModel
 from wam.locate.locator import search_recording
-from wam.locate.placement import MapRow, Sites, place_phasors
+from wam.locate.placement import Sites, place_phasors
 from wam.locate.results import LocatedOscillation
 from wam.monitor.alarms import has_frequency
 from wam.monitor.frame_ring import Stretch, segments_of

@@ -311,13 +311,13 @@ def _shortlists(
     is_live: bool,
 ) -> Shortlists:
     """Start locating. Its modules are slow to import, and a monitor with no case does without them."""
-    from wam.locate import placement
+    from wam.locate import channel_map
     from wam.monitor.locate_worker import CaseSettings
     from wam.monitor.shortlists import Shortlists
 
     if net_user_models and not isinstance(case, str | os.PathLike):
         raise SettingError("net_user_models", "a loaded case has its models already. Pass it to load_case.")
-    rows = () if case_map is None else placement.read_map(case_map)
+    rows = () if case_map is None else channel_map.read_map(case_map)
     return Shortlists(CaseSettings(case, dyr, net_user_models, rows), source, is_live)
 
 

@@ -44,7 +44,7 @@ def description(found: Finding) -> str:
 
 def verdict(found: Finding) -> str:
     """Where it came from. It is empty for an event with no case."""
-    unmeasured = "No current or flow is measured, so its energy cannot be followed."
+    unmeasured = "No current or flow is measured with its voltage, so its energy cannot be followed."
     return found.verdict or unmeasured * isinstance(found, LocatedOscillation)
 
 

@@ -37,7 +37,8 @@ def linear_grid(case: Case, point: Network, progress: Progress = silent) -> Line
             for idx in (idx for idx, static in zip(model.idx.v, model.gen.v, strict=True) if static in idle):
                 model.set_status(idx, 0)
         solve_power_flow(system, case.name)
-        network = replace(read_network(system, case), running=point.running)
+        # ANDES zeroes the admittances of an open branch, which may yet be closed again.
+        network = replace(read_network(system, case), running=point.running, admittances=point.admittances)
         initialise(system, case.name)
         equations = LinearEquations(system, case.units)
     size, volts = np.abs(network.voltages), network.voltages
