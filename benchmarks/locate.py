@@ -30,7 +30,7 @@ from wam.locate.sources import list_candidates
 from wam.locate.traces import clean
 
 COUNTS = {"forced": 120, "trip": 120} | dict.fromkeys((*KINDS[1:4], *KINDS[5:], "shuffled"), 30)
-HELD_OUT = 30_000
+HELD_OUT = 60_000
 CONTEST = {1: {(1431, "governor")}, 3: {(1131, "exciter")}, 9: {(6533, "governor"), (4131, "exciter")}}
 CONTEST |= {11: {(4009, "load")}, 13: {(4010, "load"), (2619, "load")}}
 
@@ -122,8 +122,8 @@ def run(kind, seed):
 def report(kind, seeds, outcomes, verbose):
     totals = {name: Counter() for name in (*CASES, "All")}
     for seed, (case, tally, text, is_notable) in ((s, o) for s, o in zip(seeds, outcomes, strict=True) if o):
-        totals[case].update(tally)
-        totals["All"].update(tally)
+        for name in (case, "All"):
+            totals[name].update({what: int(count) for what, count in tally.items()})
         if verbose and is_notable:
             print(f"  {seed} {text[:260]}", flush=True)
     for name, total in totals.items():

@@ -18,7 +18,7 @@ from wam.locate.results import LocatedEvent, LocatedOscillation
 from wam.locate.shortlist import name_candidates, name_sources
 from wam.locate.sources import OscillationFit, fit_oscillation
 from wam.locate.spectral_lines import SpectralLine, find_lines, harmonic_families
-from wam.locate.steps import Step, find_steps, repeats
+from wam.locate.steps import Step, find_steps, without_edges
 from wam.locate.traces import Traces
 
 _SETTLING = 1.0
@@ -28,12 +28,14 @@ _LONGEST_VIEW = 120.0
 _MOST_EVENTS, _MOST_DOUBTFUL, _MOST_OSCILLATIONS, _MOST_HARMONICS = 50, 3, 12, 2
 _POOR_MODEL = 0.6
 """A model whose parameters must be off by this share to explain the PMUs is not the model of this grid."""
+_CLOSE_MODEL = 0.1
+"""With a model this close, half the evidence is convincing."""
 _CONVINCING = 40.0
 """The evidence that a source must give a finding which the traces alone leave in doubt."""
 _STRONG = 0.05
 """Distortion gives a harmonic less than this share of the fundamental's size."""
 _EXPLAINING = 5.0
-"""With less evidence than this, the best candidate explains an event no better than none."""
+"""With less evidence than this, the best candidate explains a finding no better than none."""
 _LABEL = "Locating the sources"
 
 
@@ -86,18 +88,11 @@ class Search:
 
     def _steps(self, lines: list[SpectralLine]) -> tuple[list[Step], list[Step]]:
         """The clearest steps that are sure, and those in doubt, in order of time."""
-
-        def is_part_of(line: SpectralLine, step: Step) -> bool:
-            is_onset = (
-                min(abs(step.before - row) for row in (line.rows.start, line.rows.stop))
-                < SHORTEST_SECONDS * traces.rate
-                and not step.is_sharp
-            )
-            return is_onset or repeats(traces, step, line.frequency_hz)
-
-        traces = self._traces
-        found = sorted(find_steps(traces, doubtful=self._grid is not None), key=lambda step: -step.contrast)
-        found = [step for step in found if not any(is_part_of(line, step) for line in lines)]
+        found = sorted(
+            find_steps(self._traces, doubtful=self._grid is not None), key=lambda step: -step.contrast
+        )
+        for line in (line for line in lines if line.is_sure):
+            found = without_edges(found, line.rows, self._traces.rate)
         sure, doubtful = ([step for step in found if step.is_sure is kind] for kind in (True, False))
         if len(sure) > _MOST_EVENTS:
             self.notes.append(f"Of {len(sure)} sudden changes, only the {_MOST_EVENTS} clearest are listed.")
@@ -121,12 +116,17 @@ class Search:
         if is_ringdown:
             return []
         named: dict[str, Any] = {"fit": "poor"} if grid else {}
-        is_sure, apart = any(each.is_sure for each in family), []
+        # The swings after an event make a mode seem to have risen, so a short piece beside one proves nothing.
+        is_piece = stop - first < min(line.rows.stop - line.rows.start, 1.5 * SHORTEST_SECONDS * traces.rate)
+        is_sure, apart = line.is_sure and not is_piece, []
         if grid and grid.move_to(about, self._period(epoch, stop)):
             fit = fit_oscillation(*grid.view(measurement, about))
             more = np.zeros(len(fit.candidates.devices))
             named["model_error"] = round(fit.model_error, 3)
-            if fit.model_error < _POOR_MODEL and (is_sure := is_sure or fit.evidence > _CONVINCING):
+            # With a model, its evidence decides. A mode that load noise drives has no one source.
+            needed = _EXPLAINING if is_sure else _CONVINCING / (2 if fit.model_error < _CLOSE_MODEL else 1)
+            is_sure = fit.evidence > needed or (is_sure and fit.model_error >= _POOR_MODEL)
+            if is_sure and fit.model_error < _POOR_MODEL:
                 # A square wave has odd harmonics. Faint even ones come from a limit anywhere in the grid.
                 tried = [
                     h
@@ -137,11 +137,8 @@ class Search:
                     own = fit_oscillation(
                         *grid.view(measure_line(traces, rows, harmonic.frequency_hz, about), about)
                     )
-                    more += (support := _support(fit, own))
-                    is_driven = own.evidence > _CONVINCING / 2 and own.model_error < _POOR_MODEL / 2
-                    apart += [harmonic] * (
-                        is_driven and not np.any(support) and harmonic.size > _STRONG * line.size
-                    )
+                    more += _support(fit, own)
+                    apart += [harmonic] * (harmonic.size > _STRONG * line.size and _has_own_source(fit, own))
                 named |= {"fit": "good"} | name_sources(fit, more)
         if not is_sure:
             return []
@@ -187,6 +184,13 @@ class Search:
 def _same_source(one: LocatedOscillation, other: LocatedOscillation) -> bool:
     devices = [{(source.bus, source.device) for source in each.shortlist} for each in (one, other)]
     return bool(devices[0] & devices[1]) and max(one.start, other.start) < min(one.end, other.end)
+
+
+def _has_own_source(main: OscillationFit, harmonic: OscillationFit) -> bool:
+    """Whether a harmonic is driven well, by a device that is plainly not the fundamental's."""
+    own, scores = (fit.candidates.by_device(fit.rankings[0].scores) for fit in (main, harmonic))
+    differs = scores[own.argmax()] < scores.max() - _CONVINCING / 3
+    return bool(differs and harmonic.evidence > _CONVINCING / 2 and harmonic.model_error < _POOR_MODEL / 2)
 
 
 def _support(main: OscillationFit, harmonic: OscillationFit) -> Floats | float:

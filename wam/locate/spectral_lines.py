@@ -61,7 +61,10 @@ def harmonic_families(lines: list[SpectralLine], rate: float) -> list[list[Spect
                 order = round(hertz / root.frequency_hz)
                 # A line's frequency is known to a tenth of its width.
                 doubt = 0.1 * (resolution(line, rate) + order * resolution(root, rate))
-                if order > 1 and at_once(line, root) and abs(hertz - order * root.frequency_hz) < doubt:
+                is_multiple = (
+                    order > 1 if root.is_sure else order == 3
+                )  # Some multiple of noise would always fit.
+                if is_multiple and at_once(line, root) and abs(hertz - order * root.frequency_hz) < doubt:
                     roots.setdefault(line, root)
         roots.setdefault(line, line)
     by_size = sorted(lines, key=lambda line: -line.size)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from wam.core.arrays import Bools, Complexes, Floats, true_runs
+from wam.core.arrays import Bools, Floats, true_runs
 from wam.locate.traces import Traces
 
 _CONTRAST_SECONDS, _SCALE_SECONDS = 0.1, 2.0
@@ -27,6 +27,8 @@ _SHOULDER, _LONGEST_VIEWED = 0.25, 2
 """A fault is viewed while its dip has this share of its depth, for at most this many contrasts' widths."""
 _CLEARING = 0.5
 """At least this share of a fault's change is undone within twice the rise time."""
+_ONSET_SECONDS = 5.0
+"""How far an oscillation's start may lie from where its spectrum shows it."""
 _LONGEST_RISE = 0.1
 """The seconds over which a PMU's filter may spread each half of a step."""
 
@@ -172,18 +174,19 @@ def _step(
     )
 
 
-def repeats(traces: Traces, step: Step, hertz: float) -> bool:
-    """Whether a step comes again a period later or earlier, as the edges of a square wave do."""
-    width, period = contrast_rows(traces.rate), round(traces.rate / hertz)
+def without_edges(steps: list[Step], rows: slice, rate: float) -> list[Step]:
+    """Leave out the steps that belong to an oscillation in these rows: its start, its end and its sharp edges.
 
-    def change(shift: int) -> Complexes:
-        """The change over the step's rows and one more on each side, less the trend beside them."""
-        rows = np.array([step.before - 1, step.after + 1]) + shift
-        around = np.add.outer((rows[1] - rows[0]) * np.arange(-1, 2), rows).clip(0, len(traces) - 1)
-        return np.asarray([-0.5, 1, -0.5] @ np.diff(traces.values[around], axis=1)[:, 0])
+    Edges are all alike, and may follow each other so closely that they make one long step. A true event stands
+    well above them.
+    """
+    slack = _ONSET_SECONDS * rate
+    within = [step for step in steps if rows.start - slack < step.before < rows.stop + slack]
 
-    own = change(0)
-    return period > 2 * width and any(
-        np.linalg.norm(change(side * period) / size - own) < 0.7 * np.linalg.norm(own)
-        for side, size in ((-1, 1), (1, 1), (1, 2))  # A wave's first edge has half the height.
-    )
+    def belongs(step: Step) -> bool:
+        others = [other.contrast for other in within if other is not step and other.is_sure]
+        usual = np.median(others) if len(others) > 1 else _SUDDEN
+        is_long = step.stop - step.before > slack
+        return not step.is_sharp or is_long or bool(step.contrast < 2 * usual)
+
+    return [step for step in steps if step not in within or step.is_fault or not belongs(step)]
