@@ -15,8 +15,8 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from wam.core.pso import minimise
 from wam.identify.srn_pso.fitness import network_fitness
-from wam.identify.srn_pso.pso import minimise
 from wam.identify.srn_pso.srn import Architecture
 
 PARTICLES, SPEED_LIMIT = 30, 0.05

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wam.identify.srn_pso.pso import minimise, offspring
+from wam.core.pso import minimise, offspring
 
 
 def bowl(particles):

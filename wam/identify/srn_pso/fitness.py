@@ -14,7 +14,7 @@ import numpy as np
 
 from wam.core.arrays import Floats, Ints
 from wam.core.jit import default_threads, jit
-from wam.identify.srn_pso.pso import Fitness
+from wam.core.pso import Fitness
 from wam.identify.srn_pso.simd import WIDTH, Singles, aligned, clip, fma, load, spread, store
 from wam.identify.srn_pso.srn import Architecture
 

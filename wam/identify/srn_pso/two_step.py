@@ -8,8 +8,8 @@ import numpy as np
 
 from wam.core.arrays import Floats, frozen
 from wam.core.progress import Progress, silent
+from wam.core.pso import Fitness, minimise
 from wam.identify.srn_pso.fitness import network_fitness
-from wam.identify.srn_pso.pso import Fitness, minimise
 from wam.identify.srn_pso.srn import Architecture, Network
 from wam.identify.srn_pso.swarm_settings import SwarmSettings
 
