@@ -1,5 +1,8 @@
 """Runs the compiled integrator. When a step fails, it renews the Jacobian, freezes limiters or halves the step."""
 
+from copy import copy
+from typing import Self
+
 import numpy as np
 
 from wam.core.arrays import Floats
@@ -44,6 +47,16 @@ class CompiledEngine:
         trapezoid.evaluate(program, self._run)
         trapezoid.end_instant(program, self._run)
         self._started = self._rescue_instant()  # Some models are initialised to only 1e-5.
+
+    def branch(self, terminals: Terminals, step: float) -> Self:
+        """A copy of this engine, which must still be at rest, with other terminals. It shares only constants."""
+        engine, program, run = copy(self), self._program, self._run
+        engine._terminals, engine._step, engine._factoriser = terminals, step, copy(self._factoriser)
+        engine._program = program._replace(
+            given=program.given.copy(), scratch=program.scratch.copy(), results=program.results.copy()
+        )
+        engine._run = run._make(map(copy, run))._replace(controls=np.zeros(len(terminals.jolts)))
+        return engine
 
     def advance(self, spans: Floats, controls: Floats) -> Floats:
         # Copies, so that the kernel is compiled for one kind of array.

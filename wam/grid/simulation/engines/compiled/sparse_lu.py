@@ -86,6 +86,17 @@ class Factoriser:
 
 
 @jit("grid/simulation/engines")
+def solve(factors: LuFactors, right_side: Floats) -> Floats:
+    """The solution for this right side, which may be overwritten."""
+    values = right_side.copy()
+    for k in range(len(factors.weights)):
+        values[factors.targets[k]] -= factors.weights[k] * values[factors.sources[k]]
+    for i in range(len(factors.pivots)):
+        right_side[i] = values[factors.pivots[i]]
+    return factors.scales * (right_side if len(factors.pivots) else values)
+
+
+@jit("grid/simulation/engines")
 def _fill(column_starts: Ints, entry_turns: Indices, column_of: Indices) -> tuple[Ints, Ints, Indices]:
     """The factors' pattern: each column has its own entries, and those of every column that is taken from it."""
     size = len(column_of)

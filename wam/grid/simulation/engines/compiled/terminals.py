@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ def connect(
     wanted: list[tuple[str, Device]] = [(control.kind, control.device) for control in controls]
     wanted += [(_heading(measure), measure.device) for measure in measures]
     kinds = {kind for kind, _ in wanted}
-    known = {kind: dict(zip(*json.loads(directory.get(kind, "[]")), strict=True)) for kind in kinds}
+    known = {kind: _places(directory.get(kind, "[]")) for kind in kinds}
     places: list[Any] = [known[kind].get(device) for kind, device in wanted]
     if None in places:
         return None
@@ -70,6 +71,11 @@ def connect(
     return Terminals(
         numbers, slots, program.given[slots], link_gains, scaling > 0, jolts, readings, scales, offsets, sines
     )
+
+
+@lru_cache(maxsize=8)
+def _places(entry: str) -> dict[Device, Any]:
+    return dict(zip(*json.loads(entry), strict=True))
 
 
 def _heading(measure: Measure) -> str:
