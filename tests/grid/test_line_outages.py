@@ -24,7 +24,8 @@ def test_an_outage_is_the_case_with_that_line_deleted(tmp_path, cli):
         (["7-8"], "Name the circuit"),
         (["7-8:1", "7-8:2"], "splits the network"),
         (["7-8:1@3"], "use a trip"),
-        (["G2"], "name a line"),
+        (["G22"], "Did you mean 'G2'"),
+        (["G1,G2,G3,G4"], "no machine would be left"),
     ],
 )
 def test_a_bad_outage_is_refused(outages, message):

@@ -10,6 +10,7 @@ from wam.core.errors import SettingError, suggestion
 from wam.core.files import PathLike
 from wam.core.progress import Progress, silent
 from wam.grid import Fault, ForcedOscillation, LineFault, LoadStep, Reclosing, Trip, VrefStep
+from wam.grid.overrides import GivenOverrides
 from wam.grid.records import Idx
 from wam.recording import Recording
 
@@ -25,6 +26,7 @@ def simulate(
     areas: tuple[Idx, Idx] | None = None,
     load_model: str | None = None,
     outages: Sequence[str] | None = None,
+    overrides: GivenOverrides = None,
     net_user_models: bool = False,
     duration: float | None = None,
     rate: float | None = None,
@@ -61,7 +63,7 @@ def simulate(
     ----------
     case
         `"kundur"`, the path of a case file, or a case from `load_case`.
-    dyr, transfer, areas, load_model, outages, net_user_models
+    dyr, transfer, areas, load_model, outages, overrides, net_user_models
         As in `load_case`. A case that is already loaded takes none of them.
     duration
         The length of the record in seconds. By default 120, or the length of `probe`.
@@ -147,7 +149,7 @@ def simulate(
     arguments = dict(locals())
     experiment = make_experiment(**{name: arguments.get(name) for name in grid.Experiment.setting_types()})
     loading: dict[str, Any] = {"dyr": dyr, "transfer": transfer, "areas": areas, "load_model": load_model}
-    loading["outages"] = outages or None
+    loading |= {"outages": outages or None, "overrides": overrides or None}
     loading |= {"net_user_models": net_user_models} if net_user_models else {}
     if not isinstance(case, grid.Case):
         case = grid.load_case(case, **loading, progress=progress)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from functools import partial
 
@@ -12,6 +13,7 @@ from wam.core.files import PathLike
 from wam.core.late_imports import pd
 from wam.core.progress import Progress, silent
 from wam.grid import Case, load_case
+from wam.grid.overrides import GivenOverrides
 from wam.grid.small_signal.network import linear_grid, solved_network
 from wam.locate import Location
 from wam.locate.channel_map import read_map
@@ -26,6 +28,7 @@ def locate_sources(
     *,
     case: Case | PathLike | None = None,
     dyr: PathLike | None = None,
+    overrides: GivenOverrides = None,
     map: PathLike | pd.DataFrame | Mapping[str, str] | None = None,
     progress: Progress = silent,
 ) -> Location:
@@ -44,6 +47,8 @@ def locate_sources(
         the PMUs, so they need only be near.
     dyr
         The PSS/E dynamic data that go with a raw file.
+    overrides
+        Changes to the case's parameters, as in `load_case`.
     map
         What each channel or terminal measures in the case, as a table with the columns `channel` and
         `measures`, or as a dict. Channels that are named as `simulate` names them need none.
@@ -65,10 +70,15 @@ def locate_sources(
     >>> wam.locate_sources(recording, case="kundur").oscillations[0].verdict
     'The governor at bus 3.'
     """  # fmt: skip
-    if case is None and dyr is not None:
-        raise SettingError("dyr", "this goes with a case. Name one with ", Setting("case"), ".")
+    if case is None and (dyr is not None or overrides):
+        idle = "overrides" if dyr is None else "dyr"
+        raise SettingError(idle, "this goes with a case. Name one with ", Setting("case"), ".")
+    if overrides and isinstance(case, Case):
+        raise SettingError("overrides", "a loaded case has its parameters already. Pass it to load_case.")
     rows, model = () if map is None else read_map(map), None
     recording = read_recording(recording)
+    if overrides and isinstance(case, str | os.PathLike):
+        case, dyr = load_case(case, dyr=dyr, overrides=overrides, progress=progress), None
     if case is not None:
         model = grid_model(case, dyr, progress)
     # The matrices are small, and threads would spend longer waiting for each other than working.

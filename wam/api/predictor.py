@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from functools import partial
 from typing import Any, SupportsFloat, TypeAlias
@@ -28,7 +28,7 @@ Span: TypeAlias = Sequence[float] | float | None
 PLOTS = ("predictions", "stages", "horizons", "spectra")
 
 _SAMPLES_DRAWN = 300
-_LOADING = ("dyr", "areas", "load_model", "net_user_models")
+_LOADING = ("dyr", "areas", "load_model", "overrides", "net_user_models")
 _RANGES = ("transfer", "outages", "amplitude", "signals", "ambient", "noise", "points")
 
 
@@ -39,6 +39,7 @@ def train(
     dyr: PathLike | None = None,
     areas: tuple[int | str, int | str] | None = None,
     load_model: str | None = None,
+    overrides: Sequence[str] | Mapping[str, float] | None = None,
     net_user_models: bool = False,
     transfer: Span = None,
     outages: Names = None,
@@ -81,7 +82,7 @@ def train(
         `end`, `resample`, `time_column` and so on), pass the result of `wam.read_recording(...)`.
     case
         `"kundur"` or the path of a case file. The model predicts every machine's speed from the probing.
-    dyr, areas, load_model, net_user_models
+    dyr, areas, load_model, overrides, net_user_models
         As in `load_case`.
     transfer
         The range of transfers in MW. By default, 0.25 to 1.5 times the case's own, if it has a pair of areas.

@@ -236,12 +236,17 @@ def _transfers(base: grid.Case, asked: Any) -> Span | None:
 
 
 def _outages(base: grid.Case, asked: Sequence[str] | None) -> list[str]:
-    """Name the lines that may be out: those asked for, or else all whose loss leaves the network whole."""
+    """Name what may be out: the lines and units asked for, or else all lines whose loss leaves the network whole."""
     devices = Devices(base)
     whole = [line_name(b) for b in base.branches if b.in_service and not devices.cut_off({b.idx})]
     if asked is None:
         return whole
-    names = list(find_outages(base, asked).values())
-    if splitting := [name for name in names if name not in whole]:
+    names, units = list(find_outages(base, asked).values()), [unit.name for unit in base.units]
+    if machines := [name for name in names if name in base.machines]:
+        raise SettingError(
+            "outages",
+            f"a model has every machine's speed as an output, so {machines[0]} cannot be out in training.",
+        )
+    if splitting := [name for name in names if name not in whole + units]:
         raise SettingError("outages", f"{splitting[0]} is out already, or opening it splits the network.")
     return names

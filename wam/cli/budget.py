@@ -8,7 +8,7 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import AsJson, Dyr, Seed, forward, option_name
+from wam.cli.options import AsJson, Dyr, Overrides, Seed, forward, option_name, overridden_case
 from wam.cli.reading import Reading, reads_recordings
 from wam.core.errors import SettingError
 from wam.core.files import check_output
@@ -134,6 +134,7 @@ def budget(
         ),
     ] = None,
     dyr: Dyr = None,
+    overrides: Overrides = None,
     k: Annotated[
         list[float] | None,
         typer.Option(
@@ -190,6 +191,7 @@ def budget(
             recording=read,
             columns=_chosen(columns or []),
             solver=solver.lower(),
+            **overridden_case(case, dyr, overrides),
         )
         if explain:
             result.explain(progress)

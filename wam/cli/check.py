@@ -17,6 +17,7 @@ from wam.cli.options import (
     LoadModel,
     NetUserModels,
     Outages,
+    Overrides,
     Transfer,
     split_areas,
 )
@@ -38,6 +39,7 @@ def check(
     areas: Areas = None,
     load_model: LoadModel = None,
     outage: Outages = None,
+    overrides: Overrides = None,
     net_user_models: NetUserModels = False,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", metavar="FIGURE", help="Draw the modes' shapes.")
@@ -58,6 +60,7 @@ def check(
             areas=split_areas(areas),
             load_model=load_model,
             outages=outage,
+            overrides=overrides,
             net_user_models=net_user_models,
             progress=progress,
         )

@@ -7,7 +7,7 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import AsJson, Dyr, NetUserModels
+from wam.cli.options import AsJson, Dyr, NetUserModels, Overrides
 from wam.cli.reading import Reading, reads_recordings
 from wam.core.files import check_output
 
@@ -33,6 +33,7 @@ def locate(
         ),
     ] = None,
     dyr: Dyr = None,
+    overrides: Overrides = None,
     net_user_models: NetUserModels = False,
     channel_map: Annotated[
         Path | None,
@@ -53,9 +54,16 @@ def locate(
         check_output(output, SUFFIXES, [recording, case, dyr, channel_map])
     read = reading.recording(recording, None, None)
     with progress_bars() as progress:
-        loaded = case and wam.load_case(case, dyr=dyr, net_user_models=net_user_models, progress=progress)
+        loaded = case and wam.load_case(
+            case, dyr=dyr, overrides=overrides, net_user_models=net_user_models, progress=progress
+        )
         result = wam.locate_sources(
-            read, case=loaded, dyr=None if case else dyr, map=channel_map, progress=progress
+            read,
+            case=loaded,
+            dyr=None if case else dyr,
+            overrides=None if case else overrides,
+            map=channel_map,
+            progress=progress,
         )
         for output in outputs or ():
             result.save(output, progress)

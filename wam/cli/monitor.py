@@ -14,7 +14,7 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, say
-from wam.cli.options import AsJson, Dyr, NetUserModels, forward
+from wam.cli.options import AsJson, Dyr, NetUserModels, Overrides, forward, overridden_case
 from wam.cli.reading import Reading, reads_recordings
 from wam.core.errors import SettingError
 
@@ -49,6 +49,7 @@ def monitor(
         typer.Option("--case", metavar="CASE", help="The grid's model, to name each alarm's source."),
     ] = None,
     dyr: Dyr = None,
+    overrides: Overrides = None,
     net_user_models: NetUserModels = False,
     case_map: Annotated[
         Path | None, typer.Option(metavar="FILE", help="What each channel or terminal measures in the case.")
@@ -131,6 +132,7 @@ def monitor(
             on_status=tell,
             on_note=note,
             on_start=desk.attach if desk else lambda _: None,
+            **overridden_case(case, dyr, overrides, net_user_models),
         )
         if as_json:
             print_json(result.to_dict())

@@ -7,7 +7,8 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from wam.core.errors import WamError
+import wam
+from wam.core.errors import SettingError, WamError
 
 _Result = TypeVar("_Result")
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document and nothing else.")]
@@ -32,7 +33,15 @@ Areas = Annotated[
 ]
 Outages = Annotated[
     list[str] | None,
-    typer.Option(metavar="FROM-TO[:CKT]", help="A line that is out of service throughout. Repeatable."),
+    typer.Option(metavar="FROM-TO[:CKT]|UNIT", help="A line or unit that is out throughout. Repeatable."),
+]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--set",
+        metavar="NAME=VALUE",
+        help="Override a parameter, as in G1.GENROU.H=4 or 'G*.exciter.KA=100'. Repeatable.",
+    ),
 ]
 NetUserModels = Annotated[
     bool, typer.Option("--net-user-models", help="Make each generator with a user model a negative load.")
@@ -46,7 +55,7 @@ LoadModel = Annotated[
 _SPELT_OTHERWISE = {
     "columns": "--column", "faults": "--fault", "k": "-K", "kinds": "--channel-kind", "load_steps": "--load-step",
     "line_faults": "--line-fault", "reclosings": "--reclose", "vref_steps": "--vref-step",
-    "outages": "--outage", "trips": "--trip", "units": "--channel-unit",
+    "outages": "--outage", "overrides": "--set", "trips": "--trip", "units": "--channel-unit",
 }  # fmt: skip
 
 
@@ -63,6 +72,18 @@ def forward(function: Callable[..., _Result], options: Mapping[str, Any], /, **c
     given = {name: options[name] for name in signature(function).parameters if name in options}
     given |= {name: split_names(given[name]) for name in given.keys() & {"inputs", "outputs", "channels"}}
     return function(**given | changed)
+
+
+def overridden_case(
+    case: str | None, dyr: Path | None, overrides: list[str] | None, net_user_models: bool = False
+) -> dict[str, Any]:
+    """The arguments that hand a case with `--set` to a function that takes no overrides. Without `--set`, none."""
+    if not overrides:
+        return {}
+    if case is None:
+        raise SettingError("overrides", "this goes with a case. Name one with --case.")
+    loaded = wam.load_case(case, dyr=dyr, overrides=overrides, net_user_models=net_user_models)
+    return {"case": loaded, "dyr": None} | ({"net_user_models": False} if net_user_models else {})
 
 
 def output_option(metavar: str, text: str) -> Any:

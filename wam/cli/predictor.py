@@ -9,7 +9,17 @@ import typer
 
 import wam
 from wam.cli.console import note, print_json, print_table, progress_bars, say
-from wam.cli.options import AsJson, Inputs, Outputs, Seed, forward, output_option, split_areas, split_names
+from wam.cli.options import (
+    AsJson,
+    Inputs,
+    Outputs,
+    Overrides,
+    Seed,
+    forward,
+    output_option,
+    split_areas,
+    split_names,
+)
 from wam.cli.reading import FORMATS, Reading, RecordingFile, reads_recordings
 from wam.core.errors import SettingError
 from wam.core.files import check_output
@@ -46,6 +56,7 @@ def train(
     load_model: Annotated[
         str | None, _for_cases("P[,Q]", "Loads hold constant impedance, current or power.")
     ] = None,
+    overrides: Overrides = None,
     net_user_models: Annotated[
         bool, _for_cases(None, "Make each generator with a user model a negative load.", "--net-user-models")
     ] = False,

@@ -14,7 +14,7 @@ from wam.core.late_imports import Figure, pd
 from wam.core.mode import Mode
 from wam.core.results import ShownAsTable
 from wam.grid.inventory import Branch, Load, Unit
-from wam.grid.records import Idx, Records, case_file, content_hash, read_records
+from wam.grid.records import Idx, Records, case_file, content_hash, read_records, setting
 from wam.grid.small_signal.spectrum import Spectrum
 from wam.grid.validation.findings import CAN_BE_NETTED, NEEDS_DYR, Finding, check_allowances
 
@@ -251,3 +251,7 @@ class Case(ShownAsTable):
         if not self.modes:
             raise CaseError(f"{self.name}: there are no modes to draw.")
         return plot_mode_shapes(self.modes)
+
+
+def system_mva(case: Case) -> float:
+    return float(setting(case.records, "System", "mva") or 100)

@@ -4,22 +4,35 @@ import math
 import re
 import warnings
 import zipfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 from wam.core.errors import InputError, Setting
+from wam.grid.andes_adapter.system import empty_system, quiet_andes
+from wam.grid.overrides import Overrides
+from wam.grid.overrides.tables import override_tables
 from wam.grid.psse.dyr import add_dynamics
 from wam.grid.psse.raw import read_raw
 from wam.grid.records import Records, check_size, read_records
 from wam.grid.validation.findings import Finding
 
 
-def read_case(path: Path, dyr: Path | None, net_user_models: bool = False) -> tuple[Records, list[Finding]]:
+def read_case(
+    path: Path,
+    dyr: Path | None,
+    net_user_models: bool = False,
+    overrides: Overrides | None = None,
+    units_out: Collection[str] = (),
+) -> tuple[Records, list[Finding]]:
+    """Read a case, with any overrides. The dyr file's records for the units in `units_out` are left out."""
     suffix = path.suffix.lower()
     if suffix == ".raw":
         records, findings = read_raw(path)
+        if overrides:
+            override_tables(records, overrides)
         if dyr:
-            records, more = add_dynamics(records, dyr, net_user_models)
+            records, more = add_dynamics(records, dyr, net_user_models, overrides, units_out)
             findings += more
         return records, findings
     if suffix == ".dyr":
@@ -32,7 +45,11 @@ def read_case(path: Path, dyr: Path | None, net_user_models: bool = False) -> tu
         raise InputError(path, "a dyr file goes with a raw file. This case holds its own dynamic models.")
     records = read_records(path) if suffix == ".json" else _read_workbook(path)
     check_size(len(records["Bus"]), str(path))
-    return {model: [_filled(row) for row in rows] for model, rows in records.items()}, []
+    records = {model: [_filled(row) for row in rows] for model, rows in records.items()}
+    if overrides:
+        with quiet_andes():
+            override_tables(records, overrides, empty_system(records))
+    return records, []
 
 
 def _read_workbook(path: Path) -> Records:

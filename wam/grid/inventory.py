@@ -65,6 +65,11 @@ def label(value: Any) -> str:
     return str(int(value)) if isinstance(value, float) and value.is_integer() else str(value).strip()
 
 
+def name_key(name: object) -> str:
+    """A device's name less its case and spaces, which do not tell devices apart."""
+    return "".join(label(name).split()).casefold().replace("–", "-")
+
+
 def line_name(branch: Branch, reverse: bool = False) -> str:
     ends = (branch.to_bus, branch.from_bus) if reverse else (branch.from_bus, branch.to_bus)
     return f"{label(ends[0])}-{label(ends[1])}:{branch.circuit}"
@@ -94,7 +99,7 @@ def find_units(system: System, records: Records) -> tuple[Unit, ...]:
     converters = {gen: idx for group in (system.DG, system.RenGen) for idx, gen in in_service(group, "gen")}
     by_machine = wam_settings(records).get("unit_names") == "machines"
     statics = in_service(system.StaticGen, "bus", "subidx")
-    ids = _identifiers([(bus, subidx) for _, bus, subidx in statics])
+    ids = identifiers([(bus, subidx) for _, bus, subidx in statics])
     units = []
     for (static, bus, _), identifier in zip(statics, ids, strict=True):
         machine = machines.get(static)
@@ -109,7 +114,7 @@ def find_branches(system: System, records: Records) -> tuple[Branch, ...]:
     line = system.Line
     ends = [(plain(a), plain(b)) for a, b in zip(line.bus1.v, line.bus2.v, strict=True)]
     given = {row.get("idx"): row.get("circuit") for row in records.get("_circuits", ())}
-    circuits = _identifiers([(frozenset(e), given.get(idx)) for e, idx in zip(ends, line.idx.v, strict=True)])
+    circuits = identifiers([(frozenset(e), given.get(idx)) for e, idx in zip(ends, line.idx.v, strict=True)])
     return tuple(
         Branch(plain(idx), *buses, circuit, bool(on))
         for idx, buses, circuit, on in zip(line.idx.v, ends, circuits, line.u.v, strict=True)
@@ -122,7 +127,7 @@ def find_loads(system: System, records: Records) -> tuple[Load, ...]:
     return tuple(Load(idx, bus, power * mva) for idx, bus, power in loads if idx not in terminals)
 
 
-def _identifiers(devices: list[tuple[Any, Any]]) -> list[str]:
+def identifiers(devices: list[tuple[Any, Any]]) -> list[str]:
     """Give each (place, ID) pair a unique ID: its own if no other at that place has it, or else a free number."""
     given = [(place, "" if name is None or name != name else label(name)) for place, name in devices]
     taken = Counter(given)

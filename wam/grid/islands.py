@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
-from wam.core.arrays import Floats
 from wam.core.errors import WamError
 from wam.core.progress import silent
 from wam.grid.andes_adapter.system import System, build_system, empty_system, quiet_andes
-from wam.grid.case import Case
+from wam.grid.case import Case, system_mva
+from wam.grid.dispatch import Source, find_sources, redispatch, rows_by_idx, with_slack
 from wam.grid.inventory import Unit, connected_parts
 from wam.grid.power_flow import SOUND_PU, solve_power_flow
-from wam.grid.records import Idx, Records, dc_terminals, setting
+from wam.grid.records import Idx, Records, dc_terminals
 from wam.grid.small_signal.spectrum import Spectrum
 from wam.grid.validation.dead_buses import BRANCH_ENDS, remove_dead_buses
 from wam.grid.validation.findings import Findings
@@ -35,13 +33,6 @@ class Island:
     """True if the damping was asked for but could not be found."""
 
 
-class _Source(NamedTuple):
-    unit: Unit
-    output: float
-    capacity: float
-    """The output and the capacity are in MW."""
-
-
 def least_damping(spectrum: Spectrum | None) -> float | None:
     """The lowest damping ratio of the rotor modes. If any other mode grows, it is at most zero."""
     if spectrum is None:
@@ -52,7 +43,7 @@ def least_damping(spectrum: Spectrum | None) -> float | None:
 
 def islands_without(case: Case, bus: Idx, with_damping: bool) -> list[Island]:
     """Study each island with load that remains when this bus is switched off."""
-    sources, remaining = _sources(case), _block_dc_lines(case, bus)
+    sources, remaining = find_sources(case), _block_dc_lines(case, bus)
     islands = []
     for buses in _parts_without(case, bus):
         load = sum(max(load.mw, 0.0) for load in case.loads if load.bus in buses)
@@ -86,58 +77,17 @@ def _parts_without(case: Case, without: Idx) -> list[set[Idx]]:
     return connected_parts(live, [(first, end) for first, *others in branches for end in others])
 
 
-def _base_mva(case: Case) -> float:
-    return float(setting(case.records, "System", "mva") or 100)
-
-
-def _rows(case: Case, *models: str) -> dict[Idx, dict[str, float]]:
-    return {row["idx"]: row for model in models for row in case.records.get(model, ()) if "idx" in row}
-
-
-def _sources(case: Case) -> list[_Source]:
-    """Each unit's output and capacity.
-
-    A machine's capacity is the lower of its rating and its Pmax. Converters and condensers have no reserve.
-    """
-    mva, statics, slacks = _base_mva(case), _rows(case, "PV", "Slack"), _rows(case, "Slack")
-    machines = _rows(case, *empty_system(case.records).SynGen.models)
-    outputs = {unit: statics.get(unit.static, {}).get("p0", 0.0) * mva for unit in case.units}
-    swinging = [unit for unit in case.units if unit.static in slacks]
-    unscheduled = case.power_flow.generation_mw - sum(outputs.values())
-    sources = []
-    for unit, output in outputs.items():
-        output += unscheduled / len(swinging) if unit in swinging else 0.0
-        static = statics.get(unit.static, {})
-        rating = (static if unit.machine is None else machines.get(unit.machine, static)).get("Sn", mva)
-        capacity = min(rating, static.get("pmax", math.inf) * mva)
-        if unit.infinite:
-            capacity = 1e3 * case.power_flow.load_mw
-        elif unit.converter is not None or (output <= 0 and unit not in swinging):
-            capacity = output
-        sources.append(_Source(unit, output, max(capacity, output)))
-    return sources
-
-
-def _dispatch(sources: list[_Source], demand: float) -> Floats:
-    """Redispatch to meet a demand. A rise is shared in proportion to headroom, and a fall to output."""
-    output, capacity = np.array([(source.output, source.capacity) for source in sources]).T
-    change = demand - output.sum()
-    room = capacity - output if change > 0 else output.clip(0)
-    dispatch: Floats = output + room * change / (room.sum() or 1.0)
-    return dispatch
-
-
-def _rebalance(
-    case: Case, buses: set[Idx], load: float, sources: list[_Source], with_damping: bool
-) -> Island:
+def _rebalance(case: Case, buses: set[Idx], load: float, sources: list[Source], with_damping: bool) -> Island:
     # A converter follows the grid's voltage, so an island needs another kind of unit to stay alive.
     leaders = [source for source in sources if source.unit.converter is None]
     if not leaders:
         return Island(0.0, load)
     embedded = sum(min(drawn.mw, 0.0) for drawn in case.loads if drawn.bus in buses)
     terminals = dc_terminals(case.records)
-    converters = [row for idx, row in _rows(case, "PQ").items() if idx in terminals and row["bus"] in buses]
-    embedded += sum(row["p0"] for row in converters) * _base_mva(case)
+    converters = [
+        row for idx, row in rows_by_idx(case, "PQ").items() if idx in terminals and row["bus"] in buses
+    ]
+    embedded += sum(row["p0"] for row in converters) * system_mva(case)
     with_losses = max(case.power_flow.generation_mw / (case.power_flow.load_mw or 1.0), 1.0)
     capacity = sum(source.capacity for source in sources)
     supplied = min(max((capacity / with_losses - embedded) / load, 0.0), 1.0)
@@ -161,7 +111,7 @@ def _rebalance(
         system.Shunt.b.v[:] = np.where(shunts > 0, shunts * banks, shunts)
         kept = np.where(sheddable, part, 1.0)
         system.PQ.p0.v[:], system.PQ.q0.v[:] = active * kept, reactive * kept
-        dispatch = _dispatch(sources, (load * part + embedded) * with_losses) / _base_mva(case)
+        dispatch = redispatch(sources, (load * part + embedded) * with_losses) / system_mva(case)
         for source, power in zip(sources, dispatch, strict=True):
             model = system.StaticGen.idx2model(source.unit.static)
             model.p0.v[model.idx2uid(source.unit.static)] = power
@@ -191,10 +141,7 @@ def _records(case: Case, buses: set[Idx], slack: Unit) -> Records:
         case.records | {"Bus": switched}, empty_system(case.records), Findings(), case.name
     )
     if not any(row.get("u", 1) for row in records.get("Slack", ())):
-        angle = next(row.get("a0", 0.0) for row in switched if row.get("idx") == slack.bus)
-        promoted = [row | {"a0": angle} for row in records["PV"] if row.get("idx") == slack.static]
-        records["Slack"] = [*records.get("Slack", ()), *promoted]
-        records["PV"] = [row for row in records["PV"] if row.get("idx") != slack.static]
+        records = with_slack(records, slack)
     return records
 
 

@@ -18,6 +18,7 @@ from wam.grid.cache import cache_entry, read_entry, write_entry
 from wam.grid.case import Case, PowerFlow
 from wam.grid.inventory import Branch, Load, Unit, line_name
 from wam.grid.models import own_models
+from wam.grid.overrides import GivenOverrides, Overrides, override_texts
 from wam.grid.records import Idx, case_file, content_hash
 from wam.grid.simulation.device_names import Devices
 from wam.grid.small_signal.spectrum import Growth, Spectrum
@@ -32,6 +33,7 @@ def load_case(
     areas: tuple[Idx, Idx] | None = None,
     load_model: str | None = None,
     outages: Sequence[str] | None = None,
+    overrides: GivenOverrides = None,
     net_user_models: bool = False,
     progress: Progress = silent,
 ) -> Case:
@@ -53,8 +55,12 @@ def load_case(
         How loads vary with voltage in a simulation: constant `"impedance"`, `"current"` or `"power"`, or one
         for P and one for Q, as in `"current,impedance"`. By default, the case's own, or else impedance.
     outages
-        Lines or transformers, as in `"7-8:1"`, that are taken out of service before the transfer is set.
-        With a transfer or an outage, the generators are held within their reactive limits.
+        Lines, transformers or units, as in `"7-8:1"` or `"G2"`, that are taken out of service before the
+        transfer is set. The other units pick up a unit's power in proportion to their headroom. With a
+        transfer or an outage, the generators are held within their reactive limits.
+    overrides
+        Parameters to change, as in `["G1.GENROU.H=4", "G*.exciter.KA=100", "7.load.P*=1.1"]` or
+        `{"G1.H": 4}`. They act in order, and are checked as the file's own values are.
     net_user_models
         Whether each generator that has a user model in the dyr file becomes a negative load. Otherwise the
         user model is a dropped one, since its equations are not in the file.
@@ -88,33 +94,40 @@ def load_case(
         None if areas is None else (str(areas[0]), str(areas[1])),
         load_model,
     )
-    lines_out = {}
+    texts = override_texts(overrides)
+    intact, lines_out, units_out = None, {}, []
     if outages:
         intact = load_case(
             case,
             dyr=dyr,
             areas=areas,
             load_model=load_model,
+            overrides=texts,
             net_user_models=net_user_models,
             progress=progress,
         )
-        lines_out = find_outages(intact, outages)
+        found, lines = find_outages(intact, outages), len(intact.branches)
+        lines_out = {place: line for place, line in found.items() if place < lines}
+        units_out = [intact.units[place - lines] for place in found if place >= lines]
         _check_connected(intact, lines_out)
     contents = [(path.suffix.lower(), _digest(path.read_bytes())) for path in files]
     if own_models():
         from wam.grid.case_files import read_case
 
         # What the user's own models make of their records is in no file.
-        contents.append(
-            ("records", content_hash(read_case(files[0], files[1] if dyr else None, net_user_models)[0]))
-        )
-    entry = cache_entry("cases", ".json", contents, options, lines_out, net_user_models)
+        as_read, _ = read_case(files[0], files[1] if dyr else None, net_user_models, Overrides(texts))
+        contents.append(("records", content_hash(as_read)))
+    entry = cache_entry(
+        "cases", ".json", contents, options, lines_out, net_user_models, texts, [u.name for u in units_out]
+    )
     if kept := read_entry(entry):
         return _restore(json.loads(kept), name, files)
 
     from wam.grid.validation.validate import validate_case
 
-    checked = validate_case(name, files, *options, progress, lines_out, net_user_models)
+    checked = validate_case(
+        name, files, *options, progress, lines_out, net_user_models, texts, units_out, intact
+    )
     text = json.dumps(
         asdict(replace(checked, files=(), records={})) | {"records": checked.records}, default=_pair
     )
@@ -123,15 +136,24 @@ def load_case(
 
 
 def find_outages(case: Case, outages: Sequence[str]) -> dict[int, str]:
-    """Find the lines that `outages` name. The result maps each one's position in `case.branches` to its name."""
+    """Find the lines and units that `outages` name.
+
+    The result maps each one's position in `case.branches + case.units` to its name.
+    """
     devices, found = Devices(case), {}
     texts = [outages] if isinstance(outages, str) else outages
     for name in (part.strip() for text in texts for part in str(text).split(",") if part.strip()):
         blame = partial(SettingError, "outages", f"'{name}': ")
-        if "@" in name or not devices.names_a_line(name):
-            raise blame("name a line, with no time, as in 7-8:1. For a unit or a timed event, use a trip.")
-        line, _ = devices.line(name, blame)
-        found[case.branches.index(line)] = line_name(line)
+        if "@" in name:
+            raise blame(
+                "name a line or a unit with no time, as in 7-8:1 or G2. For a timed event, use a trip."
+            )
+        if devices.names_a_line(name):
+            line, _ = devices.line(name, blame)
+            found[case.branches.index(line)] = line_name(line)
+        else:
+            unit = devices.unit(name, blame)
+            found[len(case.branches) + case.units.index(unit)] = unit.name
     return dict(sorted(found.items()))
 
 

@@ -1,5 +1,7 @@
 """Measures the transfer between two areas, and moves load until the ties carry a chosen one."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from wam.core.arrays import Bools
@@ -51,10 +53,10 @@ def transfer_mw(system: System, sending: object, receiving: object) -> float:
     return float(flow) * float(system.config.mva)
 
 
-def hold_voltages(records: Records, voltage: float) -> Records:
-    """The case with every generator's voltage at one set point."""
+def hold_voltages(records: Records, voltage: float, others: Mapping[Idx, float]) -> Records:
+    """The case with every generator's voltage at one set point, unless its bus has its own in `others`."""
     held = {
-        model: [row | {"v0": voltage} for row in records[model]]
+        model: [row | {"v0": others.get(row.get("bus", ""), voltage)} for row in records[model]]
         for model in ("PV", "Slack")
         if model in records
     }
@@ -94,6 +96,21 @@ def set_transfer(
         if slope <= 0:
             break
     return False
+
+
+def move_load(records: Records, areas: tuple[Idx, Idx], power: float) -> Records:
+    """Move this many pu of load as `set_transfer` would, with no power flow. If there is too little, move none."""
+    area_of, terminals = {row["idx"]: row.get("area") for row in records["Bus"]}, dc_terminals(records)
+    loads = [dict(row) for row in records.get("PQ", ())]
+    movable = [r for r in loads if r.get("u", 1) and r.get("p0", 0) > 0 and r.get("idx") not in terminals]
+    for area, rise in zip(areas, (-power, power), strict=True):
+        inside = [row for row in movable if area_of[row["bus"]] == area]
+        total = sum(row["p0"] for row in inside)
+        if not inside or total + rise <= 0:
+            return records
+        for row in inside:
+            row["p0"] *= 1 + rise / total
+    return records | {"PQ": loads}
 
 
 def _in_area(system: System, buses: list[object], area: object) -> Bools:

@@ -18,6 +18,7 @@ _LABELS = {
     "format": "file format",
     "transfer": "transfer (MW)",
     "outages": "outages",
+    "overrides": "overridden parameters",
     "duration": "duration (s)",
     "rate": "sampling rate (Hz)",
     "signal": "probing signal",
@@ -113,11 +114,13 @@ class SettingLabel:
 def setting_label(key: str) -> SettingLabel:
     """The label of a key such as `grid.testing.transfer`, or of several that vary together, joined by commas."""
     records: dict[str, list[str]] = {}
-    for *sections, name in (each.split(".") for each in key.split(", ")):
+    for each in key.split(", "):
+        setting, _, parameter = each.partition(".overrides.")
+        *sections, name = [*setting.split("."), f"value of {parameter}"] if parameter else setting.split(".")
         records.setdefault(name, []).extend(_RECORDS[part] for part in sections if part in _RECORDS)
     labels = []
     for name, which in records.items():
-        words, _, unit = _LABELS[name].removesuffix(")").partition(" (")
+        words, _, unit = (name if " " in name else _LABELS[name]).removesuffix(")").partition(" (")
         where = f" in the {' and '.join(which)} record{'s' * (len(which) > 1)}" if which else ""
         labels.append((words + where, unit))
     if len({unit for _, unit in labels}) == 1:

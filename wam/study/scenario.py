@@ -16,6 +16,7 @@ from wam.api.grid import make_experiment
 from wam.core.errors import InputError, SettingError, WamError, suggestion
 from wam.core.files import PathLike, existing_file
 from wam.core.resources import bundled
+from wam.grid.overrides import override_texts
 from wam.grid.records import BUNDLED_CASES
 from wam.identify.srn_pso.swarm_settings import SWARMS, SwarmSettings
 from wam.identify.training import FEWEST_SAMPLES, check_settings
@@ -67,7 +68,18 @@ else:
     _GridKeys = create_model("_GridKeys", __base__=_EitherKeys, **_experiment_keys(common=True))
 
 
+def _as_overrides(value: Any) -> list[str]:
+    try:
+        return list(override_texts(value))
+    except SettingError as error:
+        raise ValueError("".join(map(str, error.parts[2:])).removesuffix(".")) from error
+
+
+_Overrides = Annotated[list[str], BeforeValidator(_as_overrides)]
+
+
 class Dataset(_EitherKeys):
+    overrides: _Overrides = Field(default=[])
     transfer: float | None = None
     outages: Annotated[list[str], BeforeValidator(_as_texts)] | None = None
 
@@ -78,6 +90,7 @@ class GridSection(_GridKeys):
     areas: Annotated[list[str], BeforeValidator(_as_texts), Field(min_length=2, max_length=2)] | None = None
     load_model: str | None = None
     net_user_models: bool = False
+    overrides: _Overrides = Field(default=[])
     outages: Annotated[list[str], BeforeValidator(_as_texts)] | None = None
     format: Annotated[Literal["csv", "parquet"], _AnyCase] = "csv"
     training: Dataset
@@ -228,6 +241,7 @@ class ScenarioFile:
             "load_model": section.load_model,
             "net_user_models": section.net_user_models,
             "outages": section.outages if own.outages is None else own.outages,
+            "overrides": section.overrides + own.overrides,
         }
 
     def _beside(self, name: str | None) -> Path | None:
@@ -331,6 +345,8 @@ def _explain(problem: Any) -> str:
         if owner is Dataset and keys[-1] in GridSection.model_fields:
             return f"'{name}' must be the same for all records. Move it to [grid]."
         return f"there is no key '{name}'. {suggestion(keys[-1], owner.model_fields)}"
+    if problem["type"] == "value_error":
+        return f"'{name}': {problem['ctx']['error']}."
     quoted = isinstance(problem["input"], str) and problem["type"] in ("int_type", "float_type", "bool_type")
     cure = ", with no quotes" if quoted else ""
     return f"'{name}' cannot be {problem['input']!r}. {problem['msg']}{cure}."

@@ -24,7 +24,7 @@ Evaluations = dict[str, dict[str, identify.Evaluation]]
 """Scores on the test record, by method and then by step of training."""
 
 _NO_TIME_LIMIT = 1e6
-_ONLY_IF_USED = ("forced", "pmu_noise", "pmu_bias")
+_ONLY_IF_USED = ("forced", "pmu_noise", "pmu_bias", "overrides")
 """A dataset's records are named by a digest of their settings. Stored ones lack these, and keep their names."""
 
 
@@ -85,15 +85,18 @@ def _case_stage(scenario: ScenarioFile, purpose: Purpose) -> Stage:
     settings = scenario.loading(purpose)
     files = (settings.pop("case"), settings.pop("dyr"))
     settings["outages"] = sorted(settings["outages"] or ())
-    return Stage("case", f"grid.{purpose}", settings, tuple(filter(None, files)))
+    return Stage("case", f"grid.{purpose}", _as_stored(settings), tuple(filter(None, files)))
 
 
 def _record_stage(scenario: ScenarioFile, purpose: Purpose, case: Stage) -> Stage:
     settings = scenario.experiments[purpose].settings()
-    settings = {name: value for name, value in settings.items() if value or name not in _ONLY_IF_USED}
     probe = settings.pop("probe")
     inputs = (case,) if probe is None else (case, probe)
-    return Stage("record", f"grid.{purpose}", settings, inputs)
+    return Stage("record", f"grid.{purpose}", _as_stored(settings), inputs)
+
+
+def _as_stored(settings: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value or name not in _ONLY_IF_USED}
 
 
 def _load(runtime: Runtime, case: PathLike, dyr: PathLike | None = None, **settings: Any) -> grid.Case:

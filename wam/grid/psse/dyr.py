@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from wam.core.errors import InputError
@@ -10,6 +10,8 @@ from wam.grid.andes_adapter.library import PREFIX
 from wam.grid.models import library
 from wam.grid.models.diagram import Diagram, Role
 from wam.grid.models.loads.static import Load
+from wam.grid.overrides import Overrides
+from wam.grid.overrides.parts import Part, dynamic_part
 from wam.grid.psse.loads import LoadModels
 from wam.grid.psse.netting import (
     PLANT_MODEL,
@@ -29,14 +31,23 @@ _USE_KNOWN = "Replace each lost model by one that docs/models.md lists."
 _MATCH_FILES = "Check that the dyr file belongs to the raw file."
 
 
-def add_dynamics(network: Records, path: Path, net_user_models: bool) -> tuple[Records, list[Finding]]:
+def add_dynamics(
+    network: Records,
+    path: Path,
+    net_user_models: bool,
+    overrides: Overrides | None = None,
+    units_out: Collection[str] = (),
+) -> tuple[Records, list[Finding]]:
+    """Add a dyr file's models to a network. Those of the units in `units_out` are left out."""
+    overrides = overrides or Overrides()
     findings, in_file = Findings(), list(_records(path))
     if not in_file:
         raise InputError(path, "there are no dynamic models in this file.")
     network = net_small_generators(network, in_file, findings)
     if net_user_models:
         network, in_file = net_user_generators(network, in_file, findings)
-    dynamics, models = _DyrReader(network, findings), library()
+    dynamics, models = _DyrReader(network, findings, overrides), library()
+    dynamics.out = set(units_out)
     by_model = defaultdict(list)
     for record in in_file:
         by_model[record.text(1).upper()].append(record)
@@ -47,7 +58,10 @@ def add_dynamics(network: Records, path: Path, net_user_models: bool) -> tuple[R
     for model, diagram in models.items():
         for record in by_model.get(model, ()):
             if issubclass(diagram, Load):
-                loads.add(model, diagram, record, _values(model, diagram, record))
+                row, device = _values(model, diagram, record), f"{record.text(0)}_{record.text(2).upper()}"
+                with overrides.checking(_part(model, diagram, row, device, (record.text(0),))):
+                    _check_values(model, diagram, row, record)
+                loads.add(model, diagram, record, row)
             else:
                 dynamics.add(model, diagram, record)
     dynamics.link_parts()
@@ -112,12 +126,13 @@ class Links:
 
 
 class _DyrReader:
-    def __init__(self, network: Records, findings: Findings) -> None:
-        self.findings = findings
+    def __init__(self, network: Records, findings: Findings, overrides: Overrides) -> None:
+        self.findings, self._overrides = findings, overrides
+        self.out: set[str] = set()
         self.records: Records = {}
         self.generators = {row["idx"]: row for model in ("PV", "Slack") for row in network.get(model, ())}
         self.idle = {row["name"] for row in network.get("_idle", ())}
-        self.buses = {row["idx"] for row in network.get("Bus", ())}
+        self.buses = {row["idx"]: row.get("name", "") for row in network.get("Bus", ())}
         self.hertz = setting(network, "System", "freq")
         circuits = {row["idx"]: row["circuit"] for row in network.get("_circuits", ())}
         self.lines = {
@@ -132,7 +147,7 @@ class _DyrReader:
             if model in _EVENTS:
                 event = dict(zip(_EVENTS[model].split(), record.fields[:1] + record.fields[2:], strict=False))
                 self.records.setdefault(model.title(), []).append(event | {"idx": f"(line {record.line})"})
-            elif name in self.idle:
+            elif name in self.idle or name in self.out:
                 continue
             elif user_model := user_model_name(record):
                 place = f"bus {record.text(0)}" if model == PLANT_MODEL else name
@@ -142,7 +157,9 @@ class _DyrReader:
                 self.findings.lose(f"wam has no {model}, so it is lost from", name, _USE_KNOWN)
 
     def add(self, model: str, diagram: type[Diagram], record: PsseRecord) -> None:
-        name, role = unit_name(record.whole(0, None), record.text(2)), diagram.role
+        name = unit_name(record.whole(0, None), record.text(2))
+        if name in self.out:
+            return
         if name in self.idle:
             self.findings.add(
                 "switched off", "The dynamic models of generators that are out of service", name
@@ -151,8 +168,13 @@ class _DyrReader:
         if name not in self.generators:
             self.findings.lose("The raw file has no generator for the dynamic models of", name, _MATCH_FILES)
             return
-        links, parts = Links(self, record, name), self.parts[name]
-        row = _values(model, diagram, record)
+        row, bus = _values(model, diagram, record), self.generators[name]["bus"]
+        with self._overrides.checking(_part(model, diagram, row, name, (str(bus), self.buses[bus]))):
+            _check_values(model, diagram, row, record)
+            self._connect(model, diagram, row, Links(self, record, name))
+
+    def _connect(self, model: str, diagram: type[Diagram], row: Row, links: Links) -> None:
+        name, record, role, parts = links.unit, links.record, diagram.role, self.parts[links.unit]
         row |= {field[1:]: links.bus(row[field[1:]]) for field in diagram.typical() if field.startswith("@")}
         # A machine and a converter are rivals for one place.
         if role in parts or (parts and not role.parent):
@@ -190,8 +212,12 @@ def _values(model: str, diagram: type[Diagram], record: PsseRecord) -> Row:
         name.lstrip("#@"): record.text(at) if name.startswith("#") else record.number(at, None)
         for at, name in enumerate(names, 3)
     }
-    _check_values(model, diagram, row, record)
     return row
+
+
+def _part(model: str, diagram: type[Diagram], row: Row, device: str, aliases: tuple[str, ...]) -> Part:
+    numbers = {name: 0.0 for name, value in row.items() if not isinstance(value, str)}
+    return dynamic_part(model, diagram.role.group, numbers, row, device, aliases)
 
 
 def _check_values(model: str, diagram: type[Diagram], row: Row, record: PsseRecord) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 
 from wam.core.arrays import Floats
 from wam.core.errors import SettingError, suggestion
-from wam.grid.case import Case
+from wam.grid.case import system_mva
 from wam.grid.inventory import label, line_name
 from wam.grid.records import setting
 from wam.grid.simulation.device_names import Blame, Devices
@@ -160,10 +160,6 @@ def _of_buses(quantity: Any, names: list[str], devices: Devices, blame: Blame) -
         yield Meter(
             Channel(f"{prefix}_{label(bus)}", symbol), (Measure(quantity, bus),), _total, scale, offset
         )
-
-
-def system_mva(case: Case) -> float:
-    return float(setting(case.records, "System", "mva") or 100)
 
 
 def _of_lines(quantity: str, names: list[str], devices: Devices, blame: Blame) -> Iterator[Meter]:

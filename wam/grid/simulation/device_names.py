@@ -7,14 +7,10 @@ from typing import Any
 
 from wam.core.errors import WamError, listing, suggestion
 from wam.grid.case import Case
-from wam.grid.inventory import Branch, Unit, connected_parts, label, line_name
+from wam.grid.inventory import Branch, Unit, connected_parts, line_name, name_key
 
 Blame = Callable[[str], WamError]
 """Makes the error for a bad name from its cause, and adds where the name was written."""
-
-
-def _key(name: object) -> str:
-    return "".join(label(name).split()).casefold().replace("–", "-")
 
 
 class Devices:
@@ -23,8 +19,8 @@ class Devices:
     def __init__(self, case: Case) -> None:
         self.case = case
         self.lines = [branch for branch in case.branches if branch.in_service]
-        self._units = {_key(unit.name): unit for unit in case.units}
-        self._buses = {_key(bus): bus for bus in case.buses}
+        self._units = {name_key(unit.name): unit for unit in case.units}
+        self._buses = {name_key(bus): bus for bus in case.buses}
 
     @cached_property
     def _lines(self) -> dict[str, list[tuple[Branch, bool]]]:
@@ -33,33 +29,33 @@ class Devices:
             for reverse in (False, True):
                 name = line_name(branch, reverse)
                 for spelling in (name, name.rpartition(":")[0]):
-                    found[_key(spelling)].append((branch, reverse))
+                    found[name_key(spelling)].append((branch, reverse))
         return dict(found)
 
     def names_a_line(self, name: str) -> bool:
-        return _key(name) not in self._units and "-" in _key(name)
+        return name_key(name) not in self._units and "-" in name_key(name)
 
     def unit(self, name: str, blame: Blame) -> Unit:
-        if _key(name) not in self._units:
+        if name_key(name) not in self._units:
             hint = suggestion(name, [unit.name for unit in self.case.units])
             raise blame(f"{self.case.name} has no unit '{name}' in service. {hint}")
-        return self._units[_key(name)]
+        return self._units[name_key(name)]
 
     def bus(self, name: str | int, blame: Blame) -> Any:
-        if _key(name) not in self._buses:
+        if name_key(name) not in self._buses:
             raise blame(f"{self.case.name} has no bus '{name}'. Choose from: {listing(self.case.buses)}.")
-        return self._buses[_key(name)]
+        return self._buses[name_key(name)]
 
     def line(self, name: str, blame: Blame) -> tuple[Branch, bool]:
         """The line, and whether the name runs against the direction in which the case lists it."""
-        matches = self._lines.get(_key(name), [])
+        matches = self._lines.get(name_key(name), [])
         if len(matches) > 1:
             choices = " or ".join(line_name(*match) for match in matches)
             raise blame(f"'{name}' could be {choices}. Name the circuit.")
         if not matches:
-            start = _key(name).partition("-")[0] + "-"
+            start = name_key(name).partition("-")[0] + "-"
             names = [line_name(line, reverse) for line in self.lines for reverse in (False, True)]
-            near = [known for known in names if _key(known).startswith(start)]
+            near = [known for known in names if name_key(known).startswith(start)]
             raise blame(
                 f"{self.case.name} has no line '{name}' in service. "
                 f"Choose from: {listing(near or names[::2])}."

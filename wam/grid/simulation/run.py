@@ -10,8 +10,8 @@ import numpy as np
 from wam.core.arrays import Floats
 from wam.core.errors import CaseError, Setting, SettingError, ShortageError
 from wam.core.progress import Progress, silent
-from wam.grid.case import Case
-from wam.grid.simulation.channels import MeterBank, plan_meters, system_mva
+from wam.grid.case import Case, system_mva
+from wam.grid.simulation.channels import MeterBank, plan_meters
 from wam.grid.simulation.device_names import Devices
 from wam.grid.simulation.engines import LEAST_STEPS_IN_PERIOD, Engine, Measure, start_engine
 from wam.grid.simulation.events import event_labels

@@ -47,22 +47,40 @@ def remove_dead_buses(records: Records, catalogue: System, findings: Findings, s
         )
 
     kept = records | {"Bus": [row for row in buses if row["idx"] in connected]}
-    gone = {(owner, bus) for bus in dead for owner in ("Bus", "ACNode")}
+    kept, removed = remove_dependants(
+        kept, {(owner, bus) for bus in dead for owner in ("Bus", "ACNode")}, catalogue
+    )
+    for name, row in removed:
+        if row.get("u", 1):
+            # A library model's idx holds its name already.
+            device = f"{'' if name.startswith(PREFIX) else name} {label(row.get('idx', ''))}".strip()
+            findings.add("switched off", "The devices on those buses", device)
+    return kept
+
+
+def remove_dependants(
+    records: Records, gone: set[tuple[str, Any]], catalogue: System
+) -> tuple[Records, list[tuple[str, Row]]]:
+    """Remove all that depends on some devices, each given by its model or group and its idx.
+
+    Returns the records that are left, and each removed row with its model.
+    """
+    kept, removed = dict(records), []
     while gone:
         parents, gone = gone, set()
         for name in [name for name in kept if name in catalogue.models]:
             model, rows, kept[name] = catalogue.models[name], kept[name], []
             for row in rows:
-                if not _needs(model, row, parents):
+                if _needs(model, row, parents):
+                    removed.append((name, row))
+                    if "idx" in row:
+                        gone |= {(owner, _hashable(row["idx"])) for owner in (name, model.group)}
+                elif ("SynGen", _hashable(row.get("syn2"))) in parents:
+                    # A cross-compound turbine goes on driving its first machine.
+                    kept[name].append({key: value for key, value in row.items() if key != "syn2"})
+                else:
                     kept[name].append(row)
-                    continue
-                if "idx" in row:
-                    gone |= {(owner, _hashable(row["idx"])) for owner in (name, model.group)}
-                if row.get("u", 1):
-                    # A library model's idx holds its name already.
-                    device = f"{'' if name.startswith(PREFIX) else name} {label(row.get('idx', ''))}".strip()
-                    findings.add("switched off", "The devices on those buses", device)
-    return {name: rows for name, rows in kept.items() if rows}
+    return {name: rows for name, rows in kept.items() if rows}, removed
 
 
 def _needs(model: Any, row: Row, parents: set[tuple[str, Any]]) -> bool:

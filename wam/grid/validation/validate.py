@@ -1,14 +1,16 @@
 """Validates a case: reads it, solves the power flow, initialises it and checks its stability, using ANDES."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from wam.core.errors import CaseError, WamError
+from wam.core.errors import CaseError, WamError, listing
 from wam.core.progress import Progress
 from wam.grid.andes_adapter.system import System, build_system, empty_system, quiet_andes
 from wam.grid.case import Case
 from wam.grid.case_files import read_case
-from wam.grid.inventory import find_branches, find_loads, find_units, in_service
+from wam.grid.inventory import Unit, find_branches, find_loads, find_units, in_service
+from wam.grid.overrides import Overrides
 from wam.grid.power_flow import check_power_flow, converges, solve_power_flow, summarise_power_flow
 from wam.grid.psse.loads import convert_loads
 from wam.grid.reactive_limits import enforce_reactive_limits
@@ -16,6 +18,7 @@ from wam.grid.records import Idx, Records, wam_settings
 from wam.grid.small_signal.eigenvalues import find_spectrum
 from wam.grid.small_signal.spectrum import Spectrum
 from wam.grid.transfer import choose_areas, hold_voltages, set_transfer, transfer_mw
+from wam.grid.unit_outages import take_units_out
 from wam.grid.validation.case_events import describe_own_events
 from wam.grid.validation.dead_buses import remove_dead_buses
 from wam.grid.validation.findings import NEEDS_DYR, Finding, Findings
@@ -32,13 +35,21 @@ def validate_case(
     progress: Progress,
     lines_out: dict[int, str],
     net_user_models: bool = False,
+    override_texts: Sequence[str] = (),
+    units_out: Sequence[Unit] = (),
+    intact: Case | None = None,
 ) -> Case:
     """Validate a case at one operating point.
 
     `files` holds the case's file and then its dyr file, if any. `lines_out` maps the row of each line that is
-    out of service to its name.
+    out of service to its name. `units_out` needs `intact`, which is the case with no outage.
     """
-    as_read, on_reading = read_case(files[0], files[1] if len(files) > 1 else None, net_user_models)
+    overrides, dyr = Overrides(override_texts), files[1] if len(files) > 1 else None
+    as_read, on_reading = read_case(files[0], dyr, net_user_models, overrides, [u.name for u in units_out])
+    if not units_out:  # Otherwise the intact case has shown that they all fit.
+        overrides.require_all_used(name)
+    on_reading += overrides.findings()
+    is_moved = bool(lines_out or units_out) or overrides.moves_power_flow
     is_raw = files[0].suffix.lower() == ".raw"
     findings = Findings()
     with quiet_andes():
@@ -51,21 +62,25 @@ def validate_case(
         for row, line in lines_out.items():
             records["Line"][row] = records["Line"][row] | {"u": 0}
             findings.add("switched off", "These lines are out of service, as asked", line)
+        if intact and units_out:
+            records = take_units_out(records, intact, units_out, transfer, findings)
         voltage = wam_settings(records).get("transfer_voltage") if transfer is not None else None
         if voltage:
-            records = hold_voltages(records, voltage)
+            records = hold_voltages(records, voltage, overrides.held_voltages)
         try:
             system = build_system(records, name, progress)
-            stored = (system.Bus.v0.v.copy(), system.Bus.a0.v.copy()) if is_raw and not lines_out else None
+            stored = (system.Bus.v0.v.copy(), system.Bus.a0.v.copy()) if is_raw and not is_moved else None
             solve_power_flow(system, name)
         except WamError as error:
             lost = [finding.text for finding in (*on_reading, *findings.gathered()) if finding.problem]
+            if out := listing([*lines_out.values(), *(unit.name for unit in units_out)]):
+                lost.append(f"It has a solution without the outage of {out}, so try a lighter transfer.")
             if not lost:
                 raise
             raise CaseError(error, " ", " ".join(lost), problems=[str(error), *lost]) from error
         from_file = check_power_flow(system, stored, findings)
         pair = choose_areas(system, areas, transfer is not None, name)
-        if transfer is not None or lines_out:
+        if transfer is not None or is_moved:
             records = _change_operating_point(system, records, transfer, pair, findings, name)
         carried = transfer_mw(system, *pair) if pair else None
         units, branches = find_units(system, records), find_branches(system, records)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wam import budget, grid
+from wam.core.errors import CaseError
 from wam.core.progress import Progress
 from wam.grid.inventory import label
 from wam.grid.loading import find_outages
@@ -62,8 +63,15 @@ class RunChecker:
     def _devices_of(self, scenario: ScenarioFile, purpose: Purpose) -> Devices:
         """The devices of a record's case, with every line in service."""
         loading: dict[str, Any] = scenario.loading(purpose) | {"transfer": None, "outages": None}
-        if (name := repr(loading)) not in self._devices:
-            self._devices[name] = Devices(grid.load_case(**loading, progress=self._progress))
+        # Overrides of the same parameters leave the same devices, so the first of their values stands for all.
+        parameters = [text.partition("=")[0] for text in loading["overrides"]]
+        if (name := repr(loading | {"overrides": parameters})) not in self._devices:
+            try:
+                case = grid.load_case(**loading, progress=self._progress)
+            except CaseError:  # These values have no power flow, which is that run's status.
+                loading["overrides"] = None
+                case = grid.load_case(**loading, progress=self._progress)
+            self._devices[name] = Devices(case)
         return self._devices[name]
 
     def _check_budget(self, planning: dict[str, Any]) -> None:

@@ -5,6 +5,7 @@ import itertools
 import json
 import math
 import random
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
@@ -14,6 +15,7 @@ from pydantic import BaseModel, Field
 
 from wam.core.errors import InputError, suggestion
 from wam.core.files import PathLike, existing_file
+from wam.grid.overrides import override_texts
 from wam.study.scenario import PURPOSES, SECTIONS, ScenarioFile, StrictSection, read_toml, validate
 
 MOST_RUNS = 100_000
@@ -25,6 +27,8 @@ _SETTINGS = {
     for name, field in section.model_fields.items()
     if (key := f"{heading}.{name}".lstrip(".")) not in SECTIONS
 }
+_OVERRIDE = re.compile(rf"(grid(?:\.(?:{'|'.join(PURPOSES)}))?\.overrides)\.(.+)")
+"""A key that varies one parameter of the case, such as `grid.overrides.G1.H`."""
 
 
 class SweepSection(BaseModel):
@@ -127,16 +131,21 @@ class SweepFile:
 
     def scenario(self, choice: Mapping[str, Any]) -> ScenarioFile:
         document = copy.deepcopy(self.document)
-        for keys, value in choice.items():
+        # One parameter's value adds to a whole list of overrides, so it comes after it.
+        for keys, value in sorted(choice.items(), key=lambda entry: bool(_OVERRIDE.search(entry[0]))):
             for key in keys.split(", "):
-                *sections, name = key.split(".")
+                override = _OVERRIDE.fullmatch(key)
+                *sections, name = (override[1] if override else key).split(".")
                 place = document
                 for section in sections:
                     if not isinstance(place := place.setdefault(section, {}), dict):
                         raise InputError(
                             self.path, f"'{section}' must be a section, since '{key}' is varied."
                         )
-                place[name] = value
+                if override:
+                    place[name] = [*override_texts(place.get(name)), f"{override[2]}={value}"]
+                else:
+                    place[name] = value
         if self.settings.produce == "scores" or not isinstance(grid := document.get("grid"), dict):
             return ScenarioFile(self.study_path, document)
         records = [purpose for purpose in PURPOSES if purpose in grid] or [PURPOSES[0]]
@@ -150,13 +159,13 @@ class SweepFile:
             if (
                 isinstance(given, dict)
                 and given
-                and keys[0] not in _SETTINGS
+                and (keys[0] not in _SETTINGS or keys[0].endswith(".overrides"))
                 and not {*given} & {*_RANGE_KEYS}
             ):
                 yield from self._entries(given, f"{keys[0]}.")
                 continue
             for key in keys:
-                if key not in _SETTINGS:
+                if key not in _SETTINGS and not _OVERRIDE.fullmatch(key):
                     raise InputError(
                         self.path, f"a study has no setting '{key}' to vary. {suggestion(key, _SETTINGS)}"
                     )
@@ -195,7 +204,7 @@ class SweepFile:
             raise self._refusal(key, "a range needs 'from', and a 'to' that is no lower.")
         if given.get("log") and (given["from"] <= 0 or "step" in given):
             raise self._refusal(key, "a 'log' range starts above 0, and has a 'count' in place of a 'step'.")
-        whole = _SETTINGS[key.split(", ")[0]] in (int, int | None)
+        whole = _SETTINGS.get(key.split(", ")[0]) in (int, int | None)
         if whole and any(type(given.get(name, 0)) is not int for name in ("from", "to", "step")):
             raise self._refusal(key, "this setting takes whole numbers, so its range must be in them.")
         return _Range(given["from"], given["to"], given.get("log", False), whole)
