@@ -1,7 +1,7 @@
 """A case's solved network as plain arrays, which answer what a screening asks without simulating."""
 
 from io import BytesIO
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
@@ -32,7 +32,8 @@ class Arrays(NamedTuple):
     ratings: Floats
     inertias: Floats
     """M = 2H of each unit, or zero if it has no rotor."""
-    headroom: Floats
+    capacities: Floats
+    is_converter: Bools
     is_slack: Bools
     set_points: Floats
     reactive_limits: Floats
@@ -52,7 +53,7 @@ def solved_arrays(case: Case) -> Arrays:
 
 def _read_arrays(case: Case) -> Arrays:
     from wam.grid.andes_adapter.system import build_system, quiet_andes
-    from wam.grid.islands import _sources
+    from wam.grid.dispatch import find_sources
     from wam.grid.power_flow import solve_power_flow
     from wam.grid.reactive_limits import _plants
     from wam.grid.small_signal.network import read_network
@@ -61,7 +62,7 @@ def _read_arrays(case: Case) -> Arrays:
         system = build_system(case.records, case.name)
         solve_power_flow(system, case.name)
         network = read_network(system, case)
-        headroom = [(source.capacity - source.output) / network.mva for source in _sources(case)]
+        capacities = [source.capacity / network.mva for source in find_sources(case)]
     set_points, limits = abs(network.voltages), np.tile([-np.inf, np.inf], (len(case.units), 1))
     place = {unit.static: at for at, unit in enumerate(case.units)}
     for plant in _plants(system, case.records):
@@ -83,9 +84,10 @@ def _read_arrays(case: Case) -> Arrays:
         inertias=np.array(
             [0.0 if u.machine is None else system.SynGen.get("M", u.machine) for u in case.units]
         ),
-        headroom=np.array(headroom),
+        capacities=np.array(capacities),
+        is_converter=np.array([unit.converter is not None for unit in case.units]),
         is_slack=np.array([unit.static in system.Slack.uid for unit in case.units]),
-        set_points=set_points,
+        set_points=set_points.astype(float),
         reactive_limits=limits,
     )
 
@@ -95,11 +97,11 @@ class Topology:
 
     def __init__(self, arrays: Arrays) -> None:
         self._arrays, self._size = arrays, len(arrays.voltages)
-        self._closed = arrays.admittances.any(axis=(1, 2))
+        self._closed = np.asarray(arrays.admittances.any(axis=(1, 2)))
         self.islands = self._parts(self._closed)
         """The number of each bus's island."""
         self._machines = np.flatnonzero(arrays.inertias)
-        self._factors = None
+        self._factors: Any = None
 
     def cut_off(self, opened: list[int]) -> Ints:
         """The buses that leave the larger part of their island when these branches open."""

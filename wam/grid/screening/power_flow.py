@@ -53,7 +53,7 @@ class OutageFlows:
         """False if even the intact grid cannot keep within the reactive limits, which are then ignored."""
         if intact is None:
             self._limits, self._sides = np.tile([-np.inf, np.inf], (len(arrays.outputs), 1)), np.zeros(size)
-            self._set_points = abs(arrays.voltages)
+            self._set_points = np.abs(arrays.voltages)
         else:
             self._start, self._sides = intact
 
@@ -90,19 +90,17 @@ class OutageFlows:
             sides, releases = moved, releases + regained
 
     def _dispatch(self, running: Bools) -> tuple[Floats, Bools]:
-        """Each unit's output, and the slack buses. The others in its island take a lost unit's output, by headroom."""
-        arrays = self._arrays
-        outputs, slacks, islands = (
-            arrays.outputs.real.copy(),
-            arrays.is_slack & running,
-            self._islands[arrays.unit_buses],
-        )
-        for unit in np.flatnonzero(~running):
-            others = running & (islands == islands[unit])
-            room = arrays.headroom * others if (arrays.headroom * others).any() else arrays.ratings * others
-            outputs += outputs[unit] * room / room.sum()
-            if not (slacks & others).any():
-                slacks[np.argmax(arrays.ratings * others * (1 + 1e3 * (arrays.inertias > 0)))] = True
+        """Each unit's output, and the slack buses. A lost output is shared by headroom, and beyond that by size."""
+        arrays, islands = self._arrays, self._islands[self._arrays.unit_buses]
+        outputs, slacks = arrays.outputs.real.copy(), arrays.is_slack & running
+        for island in set(islands[~running]):
+            left, lost = running & (islands == island), outputs[~running & (islands == island)].sum()
+            room = (arrays.capacities - outputs if lost > 0 else outputs).clip(0) * left
+            sizes = arrays.capacities.clip(0) * left * ~arrays.is_converter
+            covered = min(lost, room.sum())
+            outputs += covered * room / (room.sum() or 1) + (lost - covered) * sizes / (sizes.sum() or 1)
+            if not (slacks & left).any():
+                slacks[np.lexsort((sizes, room, left & ~arrays.is_converter))[-1]] = True
         return outputs, np.isin(np.arange(len(self._start)), arrays.unit_buses[slacks])
 
     def _newton(

@@ -9,11 +9,11 @@ import numpy as np
 
 from wam.core.errors import CaseError, SettingError, listing
 from wam.grid.case import Case
-from wam.grid.inventory import label
+from wam.grid.inventory import Branch, Unit, label
 from wam.grid.records import Idx
 from wam.grid.screening.contingency import Contingency, Tripped, find_tripped
 from wam.grid.screening.network import Topology, solved_arrays
-from wam.grid.screening.outcome import CriticalClearing, Outcome
+from wam.grid.screening.outcome import CriticalClearing, Outcome, Status
 from wam.grid.screening.power_flow import OutageFlows
 from wam.grid.screening.response import ResponseReader
 from wam.grid.screening.settings import LONGEST_CLEARING, ScreenSettings
@@ -79,7 +79,9 @@ class Screener:
             limit = self._critical(tripped, clearing, RESOLUTION)
             outcome = self._simulate(tripped, limit.fault_bus, clearing)
             outcome = replace(
-                outcome, critical_clearing_s=limit.seconds, critical_clearing_at_least=limit.at_least
+                outcome,
+                critical_clearing_s=limit.seconds if limit.seconds or not limit.at_least else None,
+                critical_clearing_at_least=limit.at_least,
             )
         else:
             outcome = self._simulate(tripped, first, clearing)
@@ -88,9 +90,18 @@ class Screener:
             )
             if others and clearing and (self.settings.both_ends or in_doubt):
                 outcome = max(outcome, self._simulate(tripped, others[0], clearing), key=_severity)
+        if (
+            outcome.stable is None
+            and clearing
+            and (alone := self._simulate(tripped, first, 0)).stable is False
+        ):
+            reason = (
+                f"The run with the fault could not be solved, and the trip alone is unstable. {alone.reason}"
+            )
+            outcome = replace(outcome, status="unstable", stable=False, reason=reason)
         if self.flows.voltages(self._at(tripped.lines), self._at(tripped.units)) is not None:
             return outcome
-        status = "no power flow" if outcome.status != "unstable" else outcome.status
+        status: Status = "unstable" if outcome.stable is False else "no power flow"
         return replace(outcome, status=status, reason=f"{outcome.reason} {_NO_POWER_FLOW}".strip())
 
     def critical_clearing(
@@ -108,14 +119,21 @@ class Screener:
         tripped, clearing = self._find(contingency)
         return self._respond(tripped, self._ends(tripped)[0], clearing)
 
+    def failed(self, contingency: Contingency, reason: str) -> Outcome:
+        """The outcome of a contingency that could not be run."""
+        tripped, clearing = self._find(contingency)
+        return replace(
+            self._blank(tripped, tripped.buses[0], clearing), status="failed", stable=None, reason=reason
+        )
+
     def _find(self, given: Contingency | str) -> tuple[Tripped, float]:
         contingency = Contingency.parse(given)
         blame = partial(SettingError, "contingencies", f"'{contingency.name}': ")
         clearing = self.settings.clearing if contingency.clearing is None else contingency.clearing
         return find_tripped(contingency, self.devices, blame), clearing
 
-    def _at(self, parts: Iterable[object]) -> list[int]:
-        return [self._places[part] for part in parts]  # type: ignore[index]
+    def _at(self, parts: Iterable[Branch | Unit]) -> list[int]:
+        return [self._places[part] for part in parts]
 
     def _ends(self, tripped: Tripped) -> list[Idx]:
         """The fault's possible buses, with the one that drives the rotors hardest first."""

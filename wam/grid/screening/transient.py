@@ -63,6 +63,7 @@ class Transients:
                 self._restarts = Restarts(
                     devices.case, ("fault", "line", "unit"), self._measures, settings.step
                 )
+        self.engine = "compiled" if self._restarts else self._start([], settings.step).name
 
     def run(self, tripped: Tripped, bus: Idx, clearing: float, step: float) -> Response:
         """Fault this bus for `clearing` seconds, and then trip. The run stops at any instability."""

@@ -13,7 +13,7 @@ from wam.grid.simulation.experiment import Experiment
 from wam.grid.simulation.schedule import SpanBlock
 
 ALLOWANCE = "loss-of-synchronism"
-_COLLAPSED_PU = 0.5
+COLLAPSED_PU = 0.5
 _COLLAPSED_SECONDS = 1.0
 """How long a voltage must stay low to count as a collapse. A swing can take it as low, but only briefly."""
 _FALSE_PU = 1e-5
@@ -48,7 +48,7 @@ class StabilityWatch:
     def start(self, measured: Floats, controls: Sequence[Control], fault_reactance: float) -> None:
         """Begin a run with these controls, from the measures at rest."""
         self._initial_angles = measured[: len(self.machines), None].copy()
-        self._live_buses = np.flatnonzero(measured[len(self.machines) :] > _COLLAPSED_PU)
+        self._live_buses = np.flatnonzero(measured[len(self.machines) :] > COLLAPSED_PU)
         trips = {control.device: i for i, control in enumerate(controls) if control.kind == "unit"}
         self._trips = [
             (i, trips[unit.static]) for i, unit in enumerate(self.machines) if unit.static in trips
@@ -99,7 +99,7 @@ class StabilityWatch:
         return min(losses, default=None)
 
     def _collapse(self, block: SpanBlock, lowest: Floats, voltages: Floats) -> Instability | None:
-        ends, healthy = block.ends[: len(lowest)], lowest >= _COLLAPSED_PU
+        ends, healthy = block.ends[: len(lowest)], lowest >= COLLAPSED_PU
         since = np.maximum.accumulate(np.where(healthy, ends, self._last_healthy))
         self._last_healthy = since[-1]
         if not (collapsed := ends - since > _COLLAPSED_SECONDS + 1e-9).any():

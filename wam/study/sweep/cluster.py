@@ -14,8 +14,8 @@ from distributed import Client, Future, KilledWorker
 from threadpoolctl import threadpool_limits
 
 from wam.core.errors import WamError
-from wam.study.sweep.graph import Task
 from wam.study.sweep.scheduling import TASKS_PER_THREAD
+from wam.study.sweep.task import Task
 from wam.study.sweep.worker import WORKERS_DIED, perform, release
 
 _CONNECT_SECONDS = 5

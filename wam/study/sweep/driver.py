@@ -1,10 +1,9 @@
 """Runs a sweep: builds its tasks, has the missing ones done, and writes the results."""
 
-from contextlib import AbstractContextManager, ExitStack, nullcontext
-from importlib.util import find_spec
+from contextlib import ExitStack
 from tempfile import TemporaryDirectory
 
-from wam.core.errors import Advice, SettingError
+from wam.core.errors import SettingError
 from wam.core.files import PathLike
 from wam.core.jit import default_threads
 from wam.core.progress import Progress, silent
@@ -12,11 +11,11 @@ from wam.core.shutdown import clean_termination
 from wam.study.sweep.graph import TaskGraph
 from wam.study.sweep.output_folder import source_name, sweep_folder
 from wam.study.sweep.results import Sweep, tabulate, write_results
-from wam.study.sweep.scheduling import Runner, ThisProcess, work_through
+from wam.study.sweep.runners import check_runner, open_runner
+from wam.study.sweep.scheduling import work_through
 from wam.study.sweep.store import open_store, record_name
 from wam.study.sweep.sweep_file import SweepFile
 
-_INSTALL = 'In your clone of wam, run: pip install ".[cluster]"'
 _MOST_LANES = 256
 
 
@@ -54,7 +53,7 @@ def run_sweep(
     >>> sweep = wam.run_sweep("mine/sweep.toml", out="results")  # doctest: +SKIP
     >>> sweep.to_pandas()[["grid.testing.transfer", "damping_ratio"]]  # doctest: +SKIP
     """
-    _check_runner(workers, scheduler)
+    check_runner(workers, scheduler)
     file = SweepFile(sweep)
     if out is None and file.settings.produce == "dataset":
         raise SettingError("out", f"{file.path} makes a dataset, which needs a folder. Give one.")
@@ -70,7 +69,7 @@ def run_sweep(
         lanes = _MOST_LANES if scheduler else 2 * (workers or default_threads())
         wanted = graph.wanted(lanes)
         missing = [task for task in wanted if not store.has(task)]
-        with _runner(workers, scheduler, len(missing)) as runner:
+        with open_runner(workers, scheduler, len(missing)) as runner:
             work_through(missing, runner, store, progress)
         fresh = set(missing)
         reused = sum(fresh.isdisjoint((*run.points.values(), *run.results)) for run in graph.runs)
@@ -79,27 +78,3 @@ def run_sweep(
             with store.publishing(wanted, source_name(folder.path, file.path)) as new:
                 write_results(result, new, progress)
     return result
-
-
-def _check_runner(workers: int | None, scheduler: str | None) -> None:
-    if workers is not None and scheduler is not None:
-        raise SettingError("workers", Advice("a cluster has its own. Leave out either this or {scheduler}."))
-    if scheduler is not None and not scheduler.strip():
-        raise SettingError("scheduler", "the address is empty. Give the one that `dask scheduler` prints.")
-    if workers is not None and not 1 <= workers <= (most := 4 * default_threads()):
-        raise SettingError("workers", f"must be from 1 to {most}, four for each core, not {workers}.")
-    if scheduler and not find_spec("distributed"):
-        raise SettingError("scheduler", f"this needs Dask. {_INSTALL}")
-
-
-def _runner(workers: int | None, scheduler: str | None, tasks: int) -> AbstractContextManager[Runner]:
-    count = min(workers or default_threads(), tasks)
-    if scheduler and tasks:
-        from wam.study.sweep.cluster import existing_cluster
-
-        return existing_cluster(scheduler)
-    if count > 1:
-        from wam.study.sweep.pool import local_pool
-
-        return local_pool(count)
-    return nullcontext(ThisProcess(threads=workers))

@@ -6,9 +6,8 @@ task, and a stored result is reused only while nothing behind it has changed.
 
 from __future__ import annotations
 
-import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,17 +20,7 @@ from wam.study.scenario import Purpose, ScenarioFile
 from wam.study.stages import Pipeline, Stage
 from wam.study.sweep.run_checks import RunChecker
 from wam.study.sweep.sweep_file import SweepFile, cell
-
-
-@dataclass(frozen=True, eq=False, slots=True)
-class Task:
-    """A stage as a worker gets it. A task of the kind `given` holds an input file or a probe."""
-
-    key: str
-    kind: str
-    arguments: Any
-    """The stage's settings as JSON, or the value of a `given` task."""
-    needs: tuple[Task, ...] = ()
+from wam.study.sweep.task import Task
 
 
 class SweepRun(NamedTuple):
@@ -111,21 +100,18 @@ class TaskGraph:
     def _probe(self, probe: Recording) -> Task:
         probe = replace(probe, source=Path(probe.source).name, origin={})
         content = json.dumps([probe.source, probe.header()]).encode() + probe.values.tobytes()
-        return self._shared("given", content, probe)
+        return self._shared(Task.keyed("given", content, probe))
 
     def _file(self, name: PathLike) -> Task:
         if name not in self._files:
             path = existing_file(name) if isinstance(name, Path) else case_file(name)  # A bundled case.
             content = path.read_bytes()
             identity = ascii(path.name).encode() + content
-            self._files[name] = self._shared("given", identity, (path.name, content))
+            self._files[name] = self._shared(Task.keyed("given", identity, (path.name, content)))
         return self._files[name]
 
     def _task(self, kind: str, settings: dict[str, Any], *needs: Task) -> Task:
-        arguments = json.dumps(settings, sort_keys=True, separators=(",", ":"))
-        identity = " ".join([arguments, *(need.key for need in needs)]).encode()
-        return self._shared(kind, identity, arguments, needs)
+        return self._shared(Task.of(kind, settings, *needs))
 
-    def _shared(self, kind: str, identity: bytes, arguments: Any, needs: tuple[Task, ...] = ()) -> Task:
-        key = f"{kind}-{hashlib.sha256(identity).hexdigest()[:20]}"
-        return self._tasks.setdefault(key, Task(key, kind, arguments, needs))
+    def _shared(self, task: Task) -> Task:
+        return self._tasks.setdefault(task.key, task)

@@ -16,8 +16,8 @@ from loky import BrokenProcessPool, ProcessPoolExecutor
 from wam.core.errors import SettingError
 from wam.core.shutdown import start_as_worker
 from wam.core.workers import WORKER_ENVIRONMENT
-from wam.study.sweep.graph import Task
 from wam.study.sweep.scheduling import TASKS_PER_THREAD
+from wam.study.sweep.task import Task
 from wam.study.sweep.worker import WORKERS_DIED, Failure, perform, release
 
 _ATTEMPTS = 3

@@ -7,8 +7,8 @@ from typing import Any, Protocol
 from threadpoolctl import threadpool_limits
 
 from wam.core.progress import Progress
-from wam.study.sweep.graph import Task
 from wam.study.sweep.store import Store
+from wam.study.sweep.task import Task
 from wam.study.sweep.worker import perform
 
 TASKS_PER_THREAD = 16
@@ -58,7 +58,13 @@ class ThisProcess:
         return self._watched.pop()
 
 
-def work_through(missing: Sequence[Task], runner: Runner, store: Store, progress: Progress) -> None:
+def work_through(
+    missing: Sequence[Task],
+    runner: Runner,
+    store: Store,
+    progress: Progress,
+    label: str = "Running the sweep",
+) -> None:
     """Run these tasks and store their results. A task must be listed after any of them that it needs."""
     users = Counter(missing)
     stored: set[Task] = set()
@@ -83,9 +89,9 @@ def work_through(missing: Sequence[Task], runner: Runner, store: Store, progress
 
     waiting = deque(missing)
     for done in range(len(missing)):
-        progress("Running the sweep", done, len(missing))
+        progress(label, done, len(missing))
         while waiting and len(missing) - len(waiting) - done < runner.window:
             task = waiting.popleft()
             runner.watch(task, take(task))
         store.put(*runner.finished())
-    progress("Running the sweep", len(missing), len(missing))
+    progress(label, len(missing), len(missing))

@@ -13,8 +13,8 @@ from typing import Any
 from wam.core.errors import OutputError, ShortageError
 from wam.core.files import whole_file
 from wam.core.result_folders import ResultFolder, file_digest
-from wam.study.sweep.graph import Task
 from wam.study.sweep.output_folder import partition_name
+from wam.study.sweep.task import Task
 from wam.study.sweep.worker import Failure, release
 
 JOURNAL = "finished.sqlite"
@@ -33,7 +33,7 @@ def record_name(task: Task) -> str:
 
 
 @contextmanager
-def open_store(folder: ResultFolder) -> Iterator["Store"]:
+def open_store(folder: ResultFolder, folder_kind: str = "sweep") -> Iterator["Store"]:
     """Open the folder's journal for this process alone. A damaged one is started afresh."""
     folder.path.mkdir(parents=True, exist_ok=True)
     journal = folder.path / JOURNAL
@@ -46,7 +46,7 @@ def open_store(folder: ResultFolder) -> Iterator["Store"]:
         if database is None:
             raise OutputError(
                 journal,
-                "this is not a sweep's journal, and would be lost. Move it, or choose another folder.",
+                f"this is not a {folder_kind}'s journal, and would be lost. Move it, or choose another folder.",
             )
         with closing(database):
             folder.mark()
@@ -54,11 +54,11 @@ def open_store(folder: ResultFolder) -> Iterator["Store"]:
     except sqlite3.Error as error:
         if _code(error) == sqlite3.SQLITE_BUSY:
             raise OutputError(
-                folder.path, "another sweep is using it. Wait, or choose another folder."
+                folder.path, f"another {folder_kind} is using it. Wait, or choose another folder."
             ) from error
         if _code(error) == sqlite3.SQLITE_FULL:
             raise ShortageError(
-                f"{journal}: the disk is full. Free some space and run the sweep again, and it will resume."
+                f"{journal}: the disk is full. Free some space and run the {folder_kind} again, and it will resume."
             ) from error
         raise OutputError(journal, f"{error}. Check that the disk has room, and run it again.") from error
 

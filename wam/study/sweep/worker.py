@@ -23,14 +23,22 @@ from wam.grid.islands import least_damping
 from wam.modes import Modes
 from wam.recording import Recording
 from wam.study.scenario import scenario_key
+from wam.study.screening.tasks import TASKS
 from wam.study.stages import STAGES, Evaluations, Runtime, least_damped_mode
 
 Cells = dict[str, Any]
 """Cells of the sweep's table, by column."""
 
 _COMPUTING_PARTS: tuple[str, ...] = ("api", "budget", "core", "grid", "identify", "modes", "pmu", "recording")
-_COMPUTING_PARTS += ("tables", "study/scenario", "study/stages", "study/sweep/worker")
+_COMPUTING_PARTS += (
+    "tables",
+    "study/scenario",
+    "study/stages",
+    "study/screening/tasks",
+    "study/sweep/worker",
+)
 """All the code that a task can run. A change to any of it makes the stored results stale."""
+_WORK = {**STAGES, **TASKS}
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,7 @@ def perform(kind: str, arguments: str, threads: int | None, *inputs: Any) -> Any
             values = [_unpack(given, folder / str(place)) for place, given in enumerate(inputs)]
             # A point or a partition is no stage. It only stores its input in another form.
             result = (
-                STAGES[kind](Runtime(threads=threads), *values, **settings) if kind in STAGES else values[0]
+                _WORK[kind](Runtime(threads=threads), *values, **settings) if kind in _WORK else values[0]
             )
             return _REDUCTIONS[kind](result, folder) if kind in _REDUCTIONS else result
         except WamError as error:

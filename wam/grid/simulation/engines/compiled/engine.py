@@ -1,6 +1,6 @@
 """Runs the compiled integrator. When a step fails, it renews the Jacobian, freezes limiters or halves the step."""
 
-from copy import copy
+from copy import copy, deepcopy
 from typing import Self
 
 import numpy as np
@@ -55,7 +55,7 @@ class CompiledEngine:
         engine._program = program._replace(
             given=program.given.copy(), scratch=program.scratch.copy(), results=program.results.copy()
         )
-        engine._run = run._make(map(copy, run))._replace(controls=np.zeros(len(terminals.jolts)))
+        engine._run = deepcopy(run)._replace(controls=np.zeros(len(terminals.jolts)))
         return engine
 
     def advance(self, spans: Floats, controls: Floats) -> Floats:
