@@ -9,7 +9,17 @@ from wam import grid
 from wam.core.errors import SettingError, suggestion
 from wam.core.files import PathLike
 from wam.core.progress import Progress, silent
-from wam.grid import Fault, ForcedOscillation, LineFault, LoadStep, Reclosing, Trip, VrefStep
+from wam.grid import (
+    Controller,
+    Fault,
+    ForcedOscillation,
+    LineFault,
+    LoadStep,
+    Reclosing,
+    SignalLoss,
+    Trip,
+    VrefStep,
+)
 from wam.grid.overrides import GivenOverrides
 from wam.grid.records import Idx
 from wam.recording import Recording
@@ -51,6 +61,11 @@ def simulate(
     noise: float = 0.0,
     pmu_noise: float = 0.0,
     pmu_bias: float = 0.0,
+    delay: float | None = None,
+    frame_rate: float | None = None,
+    lost_frames: float = 0.0,
+    signal_losses: Sequence[SignalLoss | str] = (),
+    controller: Controller | None = None,
     step: float = 0.01,
     engine: str | None = None,
     allow: Sequence[str] = (),
@@ -72,7 +87,8 @@ def simulate(
     record
         The quantities to record: `speed`, `angle`, `field` and `mechanical` (power) of machines, `power` and
         `reactive` of machines and converters, `voltage`, `phase` and `frequency` of buses, and `flow` and
-        `current` of lines. Each is for all devices, or for some, as in `"voltage:7,9"`.
+        `current` of lines. Each is for all devices, or for some, as in `"voltage:7,9"`. `controller`
+        records the change that wide-area controllers make in each Vref.
     signal
         The probing signal that is added to each exciter's Vref: `"prbs"` (the default), `"multisine"` or
         `"chirp"`.
@@ -115,6 +131,17 @@ def simulate(
         The RMS total vector error of white noise on each voltage and current phasor: 0.0005 is 0.05%.
     pmu_bias
         The largest total vector error of each voltage and current transformer, which is random and fixed.
+    delay
+        The seconds from a PMU frame's time stamp to its effect on Vref, for every wide-area controller. By
+        default, the middle of each loop's designed range, and 0.1 for `controller`.
+    frame_rate
+        The frames a second that the controllers get. By default each loop's own, and 30 for `controller`.
+    lost_frames
+        The share of those frames that are lost, at random: 0.05 is 5%.
+    signal_losses
+        Stretches in which every frame is lost, as in `"5+3"`, or `"5"` for the rest of the run.
+    controller
+        A `wam.grid.Controller` of your own, which runs beside any loops of the case.
     step
         The longest integration step in seconds. It is shortened so that a whole number fills a sample.
     engine
@@ -123,7 +150,7 @@ def simulate(
         Problems that are not to stop the run: `"unstable"`, `"dropped-models"`, `"failed-initialisation"`
         or `"loss-of-synchronism"`.
     seed
-        The seed of the probing and the noise. The same seed gives the same record.
+        The seed of the probing, the noise and the lost frames. The same seed gives the same record.
     progress
         Called with a label, the work done and the total work.
 
@@ -155,7 +182,7 @@ def simulate(
         case = grid.load_case(case, **loading, progress=progress)
     elif late := [name for name, value in loading.items() if value is not None]:
         raise SettingError(late[0], "a loaded case has its operating point already. Pass it to load_case.")
-    return grid.simulate(case, experiment, progress)
+    return grid.simulate(case, experiment, progress, controller)
 
 
 def make_experiment(

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import cmath
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -23,12 +25,14 @@ from wam.cli.options import (
 )
 
 if TYPE_CHECKING:
-    from wam.grid import Case
+    from wam.grid import Case, CaseMode
+    from wam.grid.small_signal.spectrum import Oscillation
 
 commands = typer.Typer()
 
 _SLOWEST_MODES, _WEAKEST_MODES = 8, 15
 """The slowest modes are those between areas, which matter to the whole grid however well they are damped."""
+_EXPLAINED_MODES, _NAMED = 3, 4
 
 
 @commands.command()
@@ -40,9 +44,14 @@ def check(
     load_model: LoadModel = None,
     outage: Outages = None,
     overrides: Overrides = None,
+    delay: Annotated[
+        float | None,
+        typer.Option(metavar="S", help="Of the wide-area loops. By default, the middle of their range."),
+    ] = None,
     net_user_models: NetUserModels = False,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FIGURE", help="Draw the modes' shapes.")
+        Path | None,
+        typer.Option("--output", "-o", metavar="FIGURE", help="Draw the modes' shapes."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
@@ -61,6 +70,7 @@ def check(
             load_model=load_model,
             outages=outage,
             overrides=overrides,
+            delay=delay,
             net_user_models=net_user_models,
             progress=progress,
         )
@@ -70,6 +80,8 @@ def check(
         _print_state(checked)
         _print_findings(checked)
         _print_modes(checked)
+        _print_causes(checked)
+        _print_loops(checked)
     if output and (checked.modes or checked.trusted):
         from wam.plot.style import save_figure
 
@@ -129,3 +141,50 @@ def _print_modes(case: Case) -> None:
     print_table(("Mode", "Hz", "Damping"), rows)
     if len(case.modes) > len(shown):
         say(f"These are the slowest and the least damped of {len(case.modes)} modes; --json lists all.")
+
+
+def _print_causes(case: Case) -> None:
+    for mode in sorted(case.modes, key=lambda mode: mode.damping_ratio)[:_EXPLAINED_MODES]:
+        say(f"\nThe {mode.frequency_hz:.3f} Hz mode, with {mode.damping_ratio:z.1%} damping")
+        for title, text in _causes(mode).items():
+            say(f"  {title:<15}{text}")
+
+
+def _causes(mode: CaseMode) -> dict[str, str]:
+    bus, against, flow = mode.best_signals()
+    exciters = [
+        f"{unit} ({abs(residue):.2g} at {math.degrees(cmath.phase(residue)):z.0f}°, "
+        f"lead {mode.phase_lead(unit):z.0f}°)"
+        for unit, residue in list(mode.residues.items())[: _NAMED - 1]
+    ]
+    states = list(mode.state_participation.items())[: _NAMED - 1]
+    return {
+        "Participation": ", ".join(
+            f"{unit} {size:.2f}" for unit, size in list(mode.participation.items())[:_NAMED]
+        ),
+        "States": ", ".join(f"{state} {abs(factor):.2f}" for state, factor in states),
+        "Measure": f"{bus} against {against}, or {flow}" if against else f"{bus} or {flow}",
+        "Act (residue)": ", ".join(exciters) or "no machine has an exciter",
+    }
+
+
+def _print_loops(case: Case) -> None:
+    if not case.wide_area_damping:
+        return
+
+    def words(mode: Oscillation | None) -> str:
+        return f"{mode.damping_ratio:z.1%} at {mode.frequency_hz:.3f} Hz" if mode else "none"
+
+    loops = (f"{', '.join(loop.signal)} to {loop.unit}" for loop in case.wide_area)
+    say(f"\nThe least damping with the wide-area loops ({'; '.join(loops)})\n")
+    rows = [
+        (
+            row.condition.replace("chosen delay", "as above").capitalize(),
+            "" if row.delay_s is None else f"{1000 * row.delay_s:.0f} ms",
+            words(row.rotor_mode),
+            words(row.any_mode),
+            "yes" if row.stable else "NO",
+        )
+        for row in case.wide_area_damping
+    ]
+    print_table(("Link", "Delay", "Rotor modes", "Any oscillation", "Stable"), rows)

@@ -55,7 +55,8 @@ LoadModel = Annotated[
 _SPELT_OTHERWISE = {
     "columns": "--column", "faults": "--fault", "k": "-K", "kinds": "--channel-kind", "load_steps": "--load-step",
     "line_faults": "--line-fault", "reclosings": "--reclose", "vref_steps": "--vref-step",
-    "outages": "--outage", "overrides": "--set", "trips": "--trip", "units": "--channel-unit",
+    "outages": "--outage", "overrides": "--set", "signal_losses": "--signal-loss",
+    "trips": "--trip", "units": "--channel-unit",
 }  # fmt: skip
 
 

@@ -27,6 +27,7 @@ from wam.core.errors import SettingError
 commands = typer.Typer()
 
 _RECORD, _PROBING, _EVENTS, _RUN = "Record", "Probing", "Events and noise", "Integration"
+_LINK = "Wide-area controllers"
 
 
 def _option(panel: str, metavar: str, text: str, default: str | bool = False) -> Any:
@@ -58,7 +59,7 @@ def simulate(
         _option(
             _RECORD,
             "WHAT",
-            "speed, angle, field, power, reactive, mechanical, voltage, phase, frequency, flow or current: "
+            "speed, angle, field, power, reactive, mechanical, voltage, phase, frequency, flow, current or controller: "
             "of all devices, or of some, as in voltage:7,9. Repeatable.",
             "speed",
         ),
@@ -102,6 +103,22 @@ def simulate(
     ] = None,
     pmu_bias: Annotated[
         float | None, _option(_EVENTS, "TVE", "Largest fixed error of each phasor, such as 0.005.")
+    ] = None,
+    delay: Annotated[
+        float | None, _option(_LINK, "S", "From a frame's time stamp to its use.", "mid-range")
+    ] = None,
+    frame_rate: Annotated[float | None, _option(_LINK, "HZ", "PMU frames a second.", "as designed")] = None,
+    lost_frames: Annotated[
+        float | None, _option(_LINK, "SHARE", "Frames that are lost at random: 0.05 is 5%.")
+    ] = None,
+    signal_losses: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--signal-loss",
+            metavar="T[+S]",
+            help="Lose every frame from T, for S seconds or for good. Repeatable.",
+            rich_help_panel=_LINK,
+        ),
     ] = None,
     step: Annotated[float | None, _option(_RUN, "S", "Longest integration step.", "0.01")] = None,
     engine: Annotated[

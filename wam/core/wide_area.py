@@ -1,6 +1,14 @@
 """A wide-area damping controller as plain data, which `wam.control` designs and `wam.grid` runs."""
 
 from dataclasses import dataclass
+from typing import SupportsFloat
+
+from wam.core.errors import SettingError, check_type
+
+LONGEST_DELAY = 2.0
+"""In seconds. It is a whole cycle of an inter-area mode, and a larger figure is one in milliseconds."""
+MOST_FRAMES = 1000
+"""Frames a second. The fastest PMUs send 240."""
 
 
 @dataclass(frozen=True)
@@ -38,3 +46,20 @@ class WideAreaLoop:
     limit: float
     delays: tuple[float, float]
     rate: float
+
+    @property
+    def stages(self) -> list[tuple[float, float, float]]:
+        """The transfer function as factors (level + s lead) / (1 + s lag), each given by those three numbers."""
+        washout = (0.0, self.gain * self.washout, self.washout)
+        return [washout, *((1.0, lead, lag) for lead, lag in self.lead_lags if lead != lag)]
+
+    def delay(self, chosen: float | None = None) -> float:
+        """The delay that is chosen, or else the middle of the designed range."""
+        return sum(self.delays) / 2 if chosen is None else chosen
+
+
+def check_delay(delay: float | None) -> None:
+    """Refuse a setting `delay` that no link has."""
+    check_type(SupportsFloat | None, delay=delay)
+    if delay is not None and not 0 <= delay <= LONGEST_DELAY:
+        raise SettingError("delay", f"must be from 0 to {LONGEST_DELAY:g} s (0.1 is 100 ms), not {delay:g}.")

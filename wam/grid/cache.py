@@ -56,4 +56,4 @@ def _own_equations() -> dict[str, str]:
 
 @cache
 def _code_digest() -> str:
-    return f"{source_digest('grid', 'core/mode', 'core/arrays')} {version('andes')}"
+    return f"{source_digest('grid', 'core/mode', 'core/wide_area', 'core/arrays')} {version('andes')}"

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import cmath
-import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -11,12 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from wam.core.errors import CaseError, Setting
 from wam.core.late_imports import Figure, pd
-from wam.core.mode import Mode
+from wam.core.mode import CaseMode
 from wam.core.results import ShownAsTable
+from wam.core.wide_area import WideAreaLoop
 from wam.grid.inventory import Branch, Load, Unit
 from wam.grid.records import Idx, Records, case_file, content_hash, read_records, setting
-from wam.grid.small_signal.spectrum import Spectrum
+from wam.grid.small_signal.spectrum import LoopDamping, Spectrum
 from wam.grid.validation.findings import CAN_BE_NETTED, NEEDS_DYR, Finding, check_allowances
+from wam.grid.wide_area.storage import TABLE, loop_rows, read_loop
 
 if TYPE_CHECKING:
     from wam.grid.small_signal.linear_model import LinearModel
@@ -73,6 +73,10 @@ class Case(ShownAsTable):
         The files that were read.
     records : dict
         The parameters of every device by ANDES model, with the loads at this operating point.
+    delay : float or None
+        The delay of the wide-area loops in the modes, if one was chosen.
+    wide_area_damping : tuple of LoopDamping
+        With wide-area loops, the least damping at that delay, at both ends of their range, and with no signal.
     """
 
     name: str
@@ -89,6 +93,8 @@ class Case(ShownAsTable):
     loads: tuple[Load, ...]
     files: tuple[Path, ...]
     records: Records
+    delay: float | None = None
+    wide_area_damping: tuple[LoopDamping, ...] = ()
 
     def __repr__(self) -> str:
         transfer = "" if self.transfer_mw is None else f", {self.transfer_mw:.0f} MW transfer"
@@ -101,6 +107,11 @@ class Case(ShownAsTable):
     def machines(self) -> tuple[str, ...]:
         """The names of the units that are synchronous machines."""
         return tuple(unit.name for unit in self.units if unit.machine is not None)
+
+    @property
+    def wide_area(self) -> tuple[WideAreaLoop, ...]:
+        """The wide-area damping loops, including any that an outage leaves idle."""
+        return tuple(read_loop(row, self.name) for row in self.records.get(TABLE, ()))
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -123,8 +134,8 @@ class Case(ShownAsTable):
         return all(finding.problem != "failed-initialisation" for finding in self.findings)
 
     @property
-    def modes(self) -> tuple[Mode, ...]:
-        """The electromechanical modes, slowest first."""
+    def modes(self) -> tuple[CaseMode, ...]:
+        """The electromechanical modes, slowest first, with any wide-area loops closed."""
         return self.spectrum.modes if self.spectrum else ()
 
     @property
@@ -182,6 +193,8 @@ class Case(ShownAsTable):
     ) -> LinearModel:
         """The state-space model of small deviations from this operating point, which may be unstable.
 
+        It is the open loop: any wide-area loops are left out, although `modes` includes them.
+
         Parameters
         ----------
         inputs
@@ -212,17 +225,6 @@ class Case(ShownAsTable):
 
     def to_dict(self) -> dict[str, Any]:
         """The report of `wam check --json`, as plain values."""
-        modes = [
-            {
-                "frequency_hz": mode.frequency_hz,
-                "damping_ratio": mode.damping_ratio,
-                "shape": {
-                    machine: {"magnitude": abs(swing), "angle_deg": math.degrees(cmath.phase(swing))}
-                    for machine, swing in mode.shape.items()
-                },
-            }
-            for mode in self.modes
-        ]
         return {
             "case": self.name,
             "hash": self.hash,
@@ -237,12 +239,14 @@ class Case(ShownAsTable):
             "residual": self.residual,
             "findings": [asdict(finding) | {"devices": list(finding.devices)} for finding in self.findings],
             "stable": self.stable,
-            "modes": modes,
+            "modes": [mode.to_dict() for mode in self.modes],
+            "wide_area": loop_rows(self.wide_area),
+            "wide_area_damping": [asdict(row) for row in self.wide_area_damping],
         }
 
     def to_pandas(self) -> pd.DataFrame:
         """A table of the modes, with the frequency and the damping ratio of each."""
-        return pd.DataFrame(self.to_dict()["modes"], columns=["frequency_hz", "damping_ratio"])
+        return pd.DataFrame([vars(mode) for mode in self.modes], columns=["frequency_hz", "damping_ratio"])
 
     def plot(self) -> Figure:
         """Draw the shapes of the least damped modes."""

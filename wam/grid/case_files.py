@@ -4,18 +4,20 @@ import math
 import re
 import warnings
 import zipfile
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any
 
-from wam.core.errors import InputError, Setting
+from wam.core.errors import InputError, Place, Setting
 from wam.grid.andes_adapter.system import empty_system, quiet_andes
 from wam.grid.overrides import Overrides
+from wam.grid.overrides.parts import dynamic_part
 from wam.grid.overrides.tables import override_tables
 from wam.grid.psse.dyr import add_dynamics
 from wam.grid.psse.raw import read_raw
-from wam.grid.records import Records, check_size, read_records
+from wam.grid.records import Records, Row, check_size, read_records
 from wam.grid.validation.findings import Finding
+from wam.grid.wide_area.storage import TABLE, loop_rows, read_loop, rows_in_dyr
 
 
 def read_case(
@@ -34,6 +36,7 @@ def read_case(
         if dyr:
             records, more = add_dynamics(records, dyr, net_user_models, overrides, units_out)
             findings += more
+            records = _with_loops(records, rows_in_dyr(dyr), overrides)
         return records, findings
     if suffix == ".dyr":
         raise InputError(
@@ -49,7 +52,23 @@ def read_case(
     if overrides:
         with quiet_andes():
             override_tables(records, overrides, empty_system(records))
-    return records, []
+    rows = (
+        (row, Place(f"{path}, {TABLE}", n, word="row")) for n, row in enumerate(records.pop(TABLE, ()), 1)
+    )
+    return _with_loops(records, rows, overrides), []
+
+
+def _with_loops(records: Records, rows: Iterable[tuple[Row, Place]], overrides: Overrides | None) -> Records:
+    """Check the rows of the wide-area loops, override them, and add those that are in service to the records."""
+    loops = []
+    for given, place in rows:
+        (row,) = loop_rows([read_loop(given, place)])
+        numbers = {name: value for name, value in row.items() if isinstance(value, float)}
+        part = dynamic_part("wide_area", "", numbers, row, row["unit"], ())
+        with (overrides or Overrides()).checking(part):
+            if row.pop("u", 1):
+                loops.append(read_loop(row, place))
+    return records | {TABLE: loop_rows(loops)} if loops else records
 
 
 def _read_workbook(path: Path) -> Records:

@@ -5,15 +5,16 @@ import json
 import math
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, SupportsFloat
 
 from wam.core.errors import SettingError, check_type, listing
 from wam.core.files import PathLike, existing_file
-from wam.core.mode import Mode
+from wam.core.mode import CaseMode
 from wam.core.progress import Progress, silent
+from wam.core.wide_area import check_delay
 from wam.grid.cache import cache_entry, read_entry, write_entry
 from wam.grid.case import Case, PowerFlow
 from wam.grid.inventory import Branch, Load, Unit, line_name
@@ -21,7 +22,7 @@ from wam.grid.models import own_models
 from wam.grid.overrides import GivenOverrides, Overrides, override_texts
 from wam.grid.records import Idx, case_file, content_hash
 from wam.grid.simulation.device_names import Devices
-from wam.grid.small_signal.spectrum import Growth, Spectrum
+from wam.grid.small_signal.spectrum import Growth, LoopDamping, Oscillation, Spectrum
 from wam.grid.validation.findings import Finding
 
 
@@ -34,6 +35,7 @@ def load_case(
     load_model: str | None = None,
     outages: Sequence[str] | None = None,
     overrides: GivenOverrides = None,
+    delay: float | None = None,
     net_user_models: bool = False,
     progress: Progress = silent,
 ) -> Case:
@@ -61,6 +63,9 @@ def load_case(
     overrides
         Parameters to change, as in `["G1.GENROU.H=4", "G*.exciter.KA=100", "7.load.P*=1.1"]` or
         `{"G1.H": 4}`. They act in order, and are checked as the file's own values are.
+    delay
+        The seconds by which the case's wide-area loops are delayed in its modes. By default, the middle of the
+        range that each was designed for.
     net_user_models
         Whether each generator that has a user model in the dyr file becomes a negative load. Otherwise the
         user model is a dropped one, since its equations are not in the file.
@@ -83,7 +88,8 @@ def load_case(
     check_type(Iterable | None, areas=areas, outages=outages)
     check_type(str | None, load_model=load_model)
     check_type(bool, net_user_models=net_user_models)
-    name = str(case)
+    check_delay(delay)
+    name, delay = str(case), None if delay is None else float(delay)
     files = (case_file(case), *([] if dyr is None else [existing_file(dyr)]))
     if transfer is not None and not math.isfinite(transfer):
         raise SettingError("transfer", f"must be a number of MW, not {transfer}.")
@@ -118,7 +124,15 @@ def load_case(
         as_read, _ = read_case(files[0], files[1] if dyr else None, net_user_models, Overrides(texts))
         contents.append(("records", content_hash(as_read)))
     entry = cache_entry(
-        "cases", ".json", contents, options, lines_out, net_user_models, texts, [u.name for u in units_out]
+        "cases",
+        ".json",
+        contents,
+        options,
+        lines_out,
+        net_user_models,
+        texts,
+        [u.name for u in units_out],
+        delay,
     )
     if kept := read_entry(entry):
         return _restore(json.loads(kept), name, files)
@@ -126,12 +140,9 @@ def load_case(
     from wam.grid.validation.validate import validate_case
 
     checked = validate_case(
-        name, files, *options, progress, lines_out, net_user_models, texts, units_out, intact
+        name, files, *options, progress, lines_out, net_user_models, texts, units_out, intact, delay
     )
-    text = json.dumps(
-        asdict(replace(checked, files=(), records={})) | {"records": checked.records}, default=_pair
-    )
-    write_entry(entry, text.encode())
+    write_entry(entry, json.dumps(replace(checked, files=()), default=_plain).encode())
     return checked
 
 
@@ -170,17 +181,26 @@ def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _pair(number: complex) -> tuple[float, float]:
-    return number.real, number.imag
+def _plain(value: Any) -> Any:
+    """A complex number or a dataclass, as JSON can hold it."""
+    return (value.real, value.imag) if isinstance(value, complex) else vars(value)
+
+
+def _restore_mode(stored: dict[str, Any]) -> CaseMode:
+    for name in ("shape", "state_participation", "observability", "residues"):
+        stored[name] = {key: complex(*pair) for key, pair in stored[name].items()}
+    return CaseMode(**stored)
+
+
+def _with_oscillations(stored: dict[str, Any], *names: str) -> dict[str, Any]:
+    return stored | {name: stored[name] and Oscillation(**stored[name]) for name in names}
 
 
 def _restore(stored: dict[str, Any], name: str, files: tuple[Path, ...]) -> Case:
     if spectrum := stored["spectrum"]:
-        modes = tuple(
-            Mode(**mode | {"shape": {machine: complex(*swing) for machine, swing in mode["shape"].items()}})
-            for mode in spectrum["modes"]
-        )
-        spectrum = Spectrum(modes, spectrum["growth"] and Growth(**spectrum["growth"]), spectrum["complete"])
+        spectrum["modes"] = tuple(map(_restore_mode, spectrum["modes"]))
+        spectrum["growth"] = spectrum["growth"] and Growth(**spectrum["growth"])
+        spectrum = Spectrum(**_with_oscillations(spectrum, "weakest"))
     parts = {
         "name": name,
         "files": files,
@@ -190,6 +210,10 @@ def _restore(stored: dict[str, Any], name: str, files: tuple[Path, ...]) -> Case
         "findings": tuple(Finding(**row | {"devices": tuple(row["devices"])}) for row in stored["findings"]),
         "units": tuple(Unit(**row) for row in stored["units"]),
         "branches": tuple(Branch(**row) for row in stored["branches"]),
+        "wide_area_damping": tuple(
+            LoopDamping(**_with_oscillations(row, "rotor_mode", "any_mode"))
+            for row in stored["wide_area_damping"]
+        ),
         "buses": tuple(stored["buses"]),
         "loads": tuple(Load(**row) for row in stored["loads"]),
     }

@@ -66,7 +66,7 @@ def _account(recording: Recording) -> str:
     else:
         machines = listing(name.removeprefix("dvref_") for name in recording.inputs)
         parts = [f"the exciters ({machines}) are probed with {_SIGNALS[origin['signal']].format(**origin)}"]
-    events = (kind.setting for kind in EVENT_KINDS if origin[kind.setting])
+    events = (kind.setting for kind in EVENT_KINDS if origin.get(kind.setting))
     parts += [f"the {setting_label(key).words} are {listing(origin[key])}" for key in events]
     if origin["ambient"]:
         parts.append(f"each load drifts by {100 * origin['ambient']:g}% RMS")

@@ -52,7 +52,7 @@ def _as_texts(value: Any) -> list[Any]:
 def _experiment_keys(*, common: bool) -> dict[str, Any]:
     """Make the fields of `Experiment` into optional keys, so that each setting and its default is written once."""
     texts = Annotated[list[str], BeforeValidator(_as_texts)]
-    in_toml = {float: float, Sequence[float]: list[float], Sequence[str]: texts}
+    in_toml = {float: float, float | None: float, Sequence[float]: list[float], Sequence[str]: texts}
     return {
         name: (Annotated[in_toml.get(kind, str) | None, Field(default=None)])
         for name, kind in grid.Experiment.setting_types().items()
@@ -242,6 +242,7 @@ class ScenarioFile:
             "net_user_models": section.net_user_models,
             "outages": section.outages if own.outages is None else own.outages,
             "overrides": section.overrides + own.overrides,
+            "delay": self._settings_of(purpose).get("delay"),
         }
 
     def _beside(self, name: str | None) -> Path | None:

@@ -24,7 +24,16 @@ Evaluations = dict[str, dict[str, identify.Evaluation]]
 """Scores on the test record, by method and then by step of training."""
 
 _NO_TIME_LIMIT = 1e6
-_ONLY_IF_USED = ("forced", "pmu_noise", "pmu_bias", "overrides")
+_ONLY_IF_USED = (
+    "forced",
+    "pmu_noise",
+    "pmu_bias",
+    "overrides",
+    "delay",
+    "frame_rate",
+    "lost_frames",
+    "signal_losses",
+)
 """A dataset's records are named by a digest of their settings. Stored ones lack these, and keep their names."""
 
 
@@ -96,7 +105,10 @@ def _record_stage(scenario: ScenarioFile, purpose: Purpose, case: Stage) -> Stag
 
 
 def _as_stored(settings: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value or name not in _ONLY_IF_USED}
+    unused = {name for name in _ONLY_IF_USED if not settings.get(name)}
+    if settings.get("delay") is not None:  # No delay is not the same as the usual one.
+        unused.discard("delay")
+    return {name: value for name, value in settings.items() if name not in unused}
 
 
 def _load(runtime: Runtime, case: PathLike, dyr: PathLike | None = None, **settings: Any) -> grid.Case:

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from wam.core.arrays import Floats
-from wam.core.errors import SettingError, suggestion
+from wam.core.errors import SettingError, listing, suggestion
 from wam.grid.case import system_mva
-from wam.grid.inventory import label, line_name
+from wam.grid.inventory import Unit, label, line_name, name_key
 from wam.grid.records import setting
 from wam.grid.simulation.device_names import Blame, Devices
 from wam.grid.simulation.engines import Control, Measure
@@ -35,7 +35,11 @@ _ADDED_POWER: dict[str, Any] = {
 }
 _OF_BUSES = {"voltage": ("v", "pu"), "phase": ("theta", "deg"), "frequency": ("f", "Hz")}
 QUANTITIES = (*_OF_MACHINES, *_OF_BUSES, "flow", "current")
-_SPELLINGS = {f"{quantity}s": quantity for quantity in QUANTITIES} | {"frequencies": "frequency"}
+_CONTROLLER, CONTROLLER_PREFIX = "controller", "wadc_"
+_RECORDABLE = (*QUANTITIES, _CONTROLLER)
+_BY_PREFIX = {prefix: quantity for quantity, (prefix, _) in (_OF_MACHINES | _OF_BUSES).items()}
+_BY_PREFIX |= {"p": "flow", "q": "flow", "i": "current", "phi": "current"}
+_SPELLINGS = {f"{quantity}s": quantity for quantity in _RECORDABLE} | {"frequencies": "frequency"}
 _DEGREES = math.degrees(1)
 
 
@@ -63,9 +67,14 @@ class Meter:
     bus: Any = None
     """For a flow, the bus at which it is measured."""
 
+    @property
+    def wraps(self) -> bool:
+        """Whether the formula gives an angle that must be unwrapped."""
+        return self.formula is _current_angle
+
     def convert(self, column: Floats) -> None:
         """Turn the formula's values over the whole record into the channel's, in place."""
-        if self.formula is _current_angle:
+        if self.wraps:
             column[:] = np.unwrap(column)  # Like a bus's angle, it makes no jump of a whole turn.
         if (self.scale, self.offset) != (1, 0):
             column *= self.scale
@@ -91,10 +100,17 @@ class MeterBank:
 
 
 def plan_meters(
-    experiment: Experiment, devices: Devices, probed: bool, controls: Sequence[Control] = ()
+    experiment: Experiment,
+    devices: Devices,
+    probed: bool,
+    controls: Sequence[Control] = (),
+    controlled: Sequence[Unit] = (),
 ) -> list[Meter]:
-    """The channels to record. Each gets the role that its name would give it in a CSV file, so saving keeps it."""
-    wanted = {m.channel.name: m for text in experiment.record for m in _meters(text, devices)}
+    """The channels to record. Each gets the role that its name would give it in a CSV file, so saving keeps it.
+
+    `controlled` holds the units that a user's controller drives.
+    """
+    wanted = {m.channel.name: m for text in experiment.record for m in _meters(text, devices, controlled)}
     # A converter's output includes the power that is forced on it.
     added = {
         Measure(own, control.device): Measure(forced, control.device)
@@ -118,19 +134,49 @@ def plan_meters(
     ]
 
 
-def _meters(text: str, devices: Devices) -> Iterator[Meter]:
+def meter_named(channel: str, devices: Devices, blame: Blame) -> Meter:
+    """The meter of one channel of the grid, such as `f_7` or `p_7-8:1`."""
+    prefix, _, device = channel.strip().partition("_")
+    if (quantity := _BY_PREFIX.get(prefix.lower())) is None or not device:
+        kinds = listing(f"{known}_*" for known in _BY_PREFIX)
+        raise blame(f"there is no channel '{channel}'. Choose from: {kinds}.")
+    meters = _finder(quantity)(quantity, [device], devices, blame)
+    return next(meter for meter in meters if meter.channel.name.startswith(f"{prefix.lower()}_"))
+
+
+def _finder(quantity: str) -> Callable[[Any, list[str], Devices, Blame], Iterator[Meter]]:
+    return _of_units if quantity in _OF_MACHINES else _of_buses if quantity in _OF_BUSES else _of_lines
+
+
+def _meters(text: str, devices: Devices, controlled: Sequence[Unit]) -> Iterator[Meter]:
     """The channels in `speed,angle` or `voltage:7,9`."""
     blame = partial(SettingError, "record", f"'{text}': ")
     quantities, _, listed = text.partition(":")
     names = [name.strip() for name in listed.split(",") if name.strip()]
     for word in re.findall(r"[^,\s]+", quantities):
         quantity = _SPELLINGS.get(word.lower(), word.lower())
-        if quantity not in QUANTITIES:
-            raise blame(f"there is no quantity '{word}'. {suggestion(word, QUANTITIES)}")
-        of_devices = (
-            _of_units if quantity in _OF_MACHINES else _of_buses if quantity in _OF_BUSES else _of_lines
-        )
-        yield from of_devices(quantity, names, devices, blame)
+        if quantity not in _RECORDABLE:
+            raise blame(f"there is no quantity '{word}'. {suggestion(word, _RECORDABLE)}")
+        if quantity == _CONTROLLER:
+            yield from _of_controllers(names, devices, controlled, blame)
+        else:
+            yield from _finder(quantity)(quantity, names, devices, blame)
+
+
+def _of_controllers(
+    names: list[str], devices: Devices, controlled: Sequence[Unit], blame: Blame
+) -> Iterator[Meter]:
+    """The change that the wide-area controllers make in each Vref that they drive."""
+    driven = {name_key(loop.unit) for loop in devices.case.wide_area} | {name_key(u.name) for u in controlled}
+    if not driven:
+        raise blame(f"{devices.case.name} has no wide-area loop.")
+    for unit in [devices.unit(name, blame) for name in names] or devices.case.units:
+        if name_key(unit.name) in driven and unit.exciter is not None:
+            yield Meter(
+                Channel(f"{CONTROLLER_PREFIX}{unit.name}", "pu"), (Measure("wide_area", unit.exciter),)
+            )
+        elif names:
+            raise blame(f"no wide-area controller drives {unit.name}.")
 
 
 def _of_units(quantity: Any, names: list[str], devices: Devices, blame: Blame) -> Iterator[Meter]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, fields
 from typing import Any, Self, SupportsFloat, SupportsIndex
 
 from wam.core.errors import SettingError, check_type, suggestion
+from wam.core.wide_area import MOST_FRAMES, check_delay
 from wam.grid.simulation.engines import ENGINES, EngineName
-from wam.grid.simulation.events import EVENT_KINDS, Event
+from wam.grid.simulation.events import EVENT_KINDS, Event, SignalLoss
 from wam.grid.validation.findings import check_allowances
+from wam.grid.wide_area.link import PmuLink
 from wam.recording import Recording
 
 MOST_VALUES = 2e9
@@ -45,6 +47,9 @@ class Experiment:
     engine: EngineName | None = None
     allow: Sequence[str] = ()
     seed: int = 0
+    delay: float | None = None
+    frame_rate: float | None = None
+    lost_frames: float = 0.0
 
     @classmethod
     def setting_types(cls) -> dict[str, Any]:
@@ -100,11 +105,18 @@ class Experiment:
             # Ten times what IEEE C37.118.1 allows a PMU. More is a percentage that was meant as a fraction.
             ("pmu_noise", 0.1, " (0.0005 is a total vector error of 0.05%)"),
             ("pmu_bias", 0.1, " (0.005 is a total vector error of 0.5%)"),
+            ("lost_frames", 1, " (0.05 is 5% of the frames)"),
         ):
             if not 0 <= getattr(self, name) <= most:
                 raise SettingError(name, f"must be from 0 to {most}{unit}, not {getattr(self, name):g}.")
         if not 0 <= self.fault_resistance < math.inf:
             raise SettingError("fault_resistance", f"must be 0 or more, not {self.fault_resistance:g}.")
+        check_delay(self.delay)
+        check_type(SupportsFloat | None, frame_rate=self.frame_rate)
+        if self.frame_rate is not None and not 1 <= self.frame_rate <= MOST_FRAMES:
+            raise SettingError(
+                "frame_rate", f"must be from 1 to {MOST_FRAMES} a second, not {self.frame_rate:g}."
+            )
         if self.step < _SHORTEST_STEP:
             raise SettingError("step", f"must be at least {_SHORTEST_STEP:g} s, not {self.step:g}.")
         if self.seed < 0:
@@ -147,6 +159,12 @@ class Experiment:
     @property
     def fault_impedance(self) -> complex:
         return complex(self.fault_resistance, self.fault_reactance)
+
+    @property
+    def link(self) -> PmuLink:
+        """How PMU frames reach the wide-area controllers."""
+        losses = tuple((e.time, e.time + e.duration) for e in self.events if isinstance(e, SignalLoss))
+        return PmuLink(self.delay, self.frame_rate, self.lost_frames, losses, self.seed)
 
     @property
     def fitted_step(self) -> float:

@@ -8,10 +8,10 @@ from importlib.metadata import version
 import numpy as np
 
 from wam.core.arrays import Floats
-from wam.core.errors import CaseError, Setting, SettingError, ShortageError
+from wam.core.errors import CaseError, Setting, SettingError, ShortageError, listing
 from wam.core.progress import Progress, silent
 from wam.grid.case import Case, system_mva
-from wam.grid.simulation.channels import MeterBank, plan_meters
+from wam.grid.simulation.channels import CONTROLLER_PREFIX, MeterBank, plan_meters
 from wam.grid.simulation.device_names import Devices
 from wam.grid.simulation.engines import LEAST_STEPS_IN_PERIOD, Engine, Measure, start_engine
 from wam.grid.simulation.events import event_labels
@@ -20,6 +20,8 @@ from wam.grid.simulation.instability import StabilityCheck
 from wam.grid.simulation.pmu_error import add_pmu_error, flow_buses
 from wam.grid.simulation.probing import PREFIX, probed_units, write_probing
 from wam.grid.simulation.schedule import Schedule
+from wam.grid.wide_area.closed_loop import ClosedLoop
+from wam.grid.wide_area.controller import Controller
 from wam.recording import Channel, Recording
 
 _BLOCK_SECONDS = 0.2
@@ -29,14 +31,16 @@ _BLOCK_VALUES = 2**17
 _NOISE_STREAM = 2
 
 
-def simulate(case: Case, experiment: Experiment, progress: Progress = silent) -> Recording:
-    return Simulation(case, experiment).run(progress)
+def simulate(
+    case: Case, experiment: Experiment, progress: Progress = silent, controller: Controller | None = None
+) -> Recording:
+    return Simulation(case, experiment, controller).run(progress)
 
 
 class Simulation:
     """One run of an experiment on a case. Construction validates both, so errors come before any integration."""
 
-    def __init__(self, case: Case, experiment: Experiment) -> None:
+    def __init__(self, case: Case, experiment: Experiment, controller: Controller | None = None) -> None:
         self._case, self._experiment = case, experiment
         self._waived = case.require_trust(experiment.allow)
         _check_step(case, experiment)
@@ -44,7 +48,12 @@ class Simulation:
         probed = probed_units(experiment, devices)
         driven = probed if experiment.amplitude or experiment.probe is not None else []
         self._schedule = Schedule(experiment, devices, driven)
-        self._meters = plan_meters(experiment, devices, bool(probed), self._schedule.controls)
+        if controller is None:
+            check_link_is_used(case, experiment)
+        self._loop = ClosedLoop(case, experiment.link, controller)
+        self._meters = plan_meters(
+            experiment, devices, bool(probed), self._schedule.controls, self._loop.units
+        )
         self.channels = tuple(Channel(PREFIX + unit.name, "pu", "input") for unit in probed)
         self.channels += tuple(meter.channel for meter in self._meters)
         experiment.check_size(len(self.channels))
@@ -53,6 +62,8 @@ class Simulation:
         self._flow_buses = flow_buses(self._meters) if self._has_pmu_error else []
         self._stability = StabilityCheck(experiment, devices, self._schedule.controls)
         self._notes = list(case.notes)
+        if controller:
+            self._notes.append(f"A controller of the user's drives {listing(controller.units)}.")
         if experiment.ambient and not case.loads:
             raise SettingError("ambient", f"{case.name} has no load to vary. Leave it out.")
         if experiment.amplitude and not probed:
@@ -78,14 +89,11 @@ class Simulation:
         measures = list(
             dict.fromkeys([*self._stability.measures, *(m for meter in self._meters for m in meter.measures)])
         )
-        engine = start_engine(
-            case,
-            self._schedule.controls,
-            measures,
-            experiment.fitted_step,
-            experiment.engine,
-            progress,
+        loop, controls, step = self._loop, self._schedule.controls, experiment.fitted_step
+        inner = start_engine(
+            case, loop.controls(controls), loop.measures(measures), step, experiment.engine, progress
         )
+        engine = loop.around(inner, controls, measures, step)
         self._integrate(engine, measures, progress)
         for meter, column in zip(self._meters, self._measured.T, strict=True):
             meter.convert(column)
@@ -94,7 +102,8 @@ class Simulation:
             add_pmu_error(self._meters, self._measured, voltages, system_mva(case), experiment)
         if experiment.noise:
             for meter, column in zip(self._meters, self._measured.T, strict=True):
-                _add_noise(column, meter.channel.name, experiment)
+                if not meter.channel.name.startswith(CONTROLLER_PREFIX):  # An output is not measured.
+                    _add_noise(column, meter.channel.name, experiment)
 
         origin = {
             "case": case.name,
@@ -143,6 +152,15 @@ class Simulation:
             progress(label, done, last)
             pace = _BLOCK_SECONDS / (time.perf_counter() - began + 1e-9)
             count = max(1, min(int(count * min(pace, 16)), most))
+
+
+def check_link_is_used(case: Case, experiment: Experiment) -> None:
+    """Refuse settings of the PMU link for a case that has no wide-area loop."""
+    link = experiment.link
+    given = {"delay": link.delay is not None, "frame_rate": link.frame_rate}
+    given |= {"lost_frames": link.lost_frames, "signal_losses": bool(link.losses)}
+    if not case.wide_area and (idle := [name for name, value in given.items() if value]):
+        raise SettingError(idle[0], f"{case.name} has no wide-area loop. Leave it out.")
 
 
 def _check_step(case: Case, experiment: Experiment) -> None:

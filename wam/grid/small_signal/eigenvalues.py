@@ -5,6 +5,7 @@ time constants in E. It is solved as the standard problem (J - σE)⁻¹ E v = v
 a time constant, which is far quicker than QZ and needs no algebraic block to be regular.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,13 @@ import scipy.sparse.linalg
 from threadpoolctl import threadpool_limits
 
 from wam.core.arrays import Complexes, Floats
-from wam.core.mode import Mode
+from wam.core.mode import CaseMode, Mode
 from wam.core.progress import Progress
 from wam.grid.andes_adapter.system import System
-from wam.grid.inventory import Unit
-from wam.grid.small_signal.equations import LinearEquations, rotor_addresses, state_names
-from wam.grid.small_signal.spectrum import Growth, Spectrum
+from wam.grid.inventory import Branch, Unit
+from wam.grid.small_signal.causes import explain_modes
+from wam.grid.small_signal.equations import LinearEquations, rotor_addresses
+from wam.grid.small_signal.spectrum import Growth, Oscillation, Spectrum
 
 ELECTROMECHANICAL_HZ = (0.1, 2.5)
 MOST_DENSE_STATES = 2500
@@ -39,13 +41,26 @@ _SEARCHED_HZ = (0.0, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 1.8, 2.2)
 _PER_SEARCH = 12
 
 
-def find_spectrum(system: System, units: tuple[Unit, ...], progress: Progress) -> Spectrum | None:
-    """Find the electromechanical modes and any unstable one. Returns None if the equations are singular."""
+def find_spectrum(
+    system: System, units: tuple[Unit, ...], progress: Progress, branches: Sequence[Branch] = ()
+) -> Spectrum | None:
+    """Find the electromechanical modes and any unstable one. Returns None if the equations are singular.
+
+    The flows on `branches`, which are all the system's lines or none, are among the signals that show a mode.
+    """
+    return solve_spectrum(LinearEquations(system, units), branches, progress)
+
+
+def solve_spectrum(
+    equations: LinearEquations, branches: Sequence[Branch], progress: Progress
+) -> Spectrum | None:
+    """The spectrum of equations that are linearised already."""
+    system, units = equations.system, equations.units
     rotors = {u.name: rotor_addresses(system, u) for u in units if u.machine is not None and not u.infinite}
-    pencil = _Pencil(LinearEquations(system, units))
+    pencil = _Pencil(equations)
     if not len(pencil.states):
         return Spectrum((), None, True)
-    complete = len(pencil.states) <= MOST_DENSE_STATES
+    complete = len(pencil.rows) <= MOST_DENSE_STATES
     try:
         # These are many small products, on which threads spend longer waiting for each other than working.
         with threadpool_limits(1):
@@ -60,23 +75,34 @@ def find_spectrum(system: System, units: tuple[Unit, ...], progress: Progress) -
     speeds = {name: row_of[rotor[0]] for name, rotor in rotors.items() if rotor and rotor[0] in row_of}
     shares = participation[[row for rows in moving.values() for row in rows]].sum(axis=0)
     anchored = any(unit.infinite or (unit.machine is None and unit.converter is None) for unit in units)
-    modes = (
-        _rotor_modes(values, shares, right[list(speeds.values())], list(speeds), anchored) if speeds else ()
+    found = (
+        _rotor_modes(values, shares, right[list(speeds.values())], list(speeds), anchored) if speeds else {}
     )
+    modes: tuple[CaseMode, ...] = ()
+    if picked := list(found):
+        with threadpool_limits(1):
+            vectors = pencil.whole_vectors(left[:, picked], right[:, picked])
+            modes = explain_modes(equations, branches, list(found.values()), values[picked], *vectors)
+    ringing = map(_oscillation, values[values.imag >= 2 * np.pi * ELECTROMECHANICAL_HZ[0]])
+    weakest = min(ringing, key=lambda each: each.damping_ratio, default=None)
 
     rates = np.where(np.abs(values) > _ZERO, values.real, 0)
     growth = None
     if (rates > _NEUTRAL).any():
         worst = int(np.argmax(rates))
-        state = state_names(system)[pencil.states[np.argmax(participation[:, worst])]]
+        state = equations.names()[int(pencil.rows[np.argmax(participation[:, worst])])]
         growth = Growth(float(rates[worst]), round(abs(float(values[worst].imag)) / (2 * np.pi), 6), state)
-    return Spectrum(modes, growth, complete)
+    return Spectrum(modes, growth, complete, weakest)
+
+
+def _oscillation(value: complex) -> Oscillation:
+    return Oscillation(float(value.imag / (2 * np.pi)), float(-value.real / abs(value)))
 
 
 def _rotor_modes(
     values: Complexes, shares: Floats, speeds: Complexes, machines: list[str], anchored: bool
-) -> tuple[Mode, ...]:
-    """The electromechanical modes, slowest first. `shares` is the rotors' part in each eigenvalue.
+) -> dict[int, Mode]:
+    """The electromechanical modes by their eigenvalues' positions, slowest first. `shares` is the rotors' part in each.
 
     n machines have n - 1 ways to swing against each other, or n if an infinite bus anchors them. Those are the
     oscillations in which the rotors take the largest part. The rest belong to exciters and stabilisers.
@@ -85,18 +111,17 @@ def _rotor_modes(
     for i in np.flatnonzero((values.imag > _ZERO) & (shares > _LEAST_ROTOR_SHARE)):
         swing = speeds[:, i] / speeds[np.argmax(np.abs(speeds[:, i])), i]
         shape = dict(zip(machines, swing.tolist(), strict=True))
-        mode = Mode(float(values[i].imag / (2 * np.pi)), float(-values[i].real / abs(values[i])), shape)
+        mode = Mode(**vars(_oscillation(values[i])), shape=shape)
         if anchored or (swing.real <= _IN_UNISON).any():
-            against.append((mode.damping_ratio < _POORLY_DAMPED, shares[i], mode))
+            against.append((mode.damping_ratio < _POORLY_DAMPED, shares[i], (int(i), mode)))
         elif mode.damping_ratio <= _WELL_DAMPED:
             # The governors move the whole grid as one, which is of interest only if it rings.
-            together.append(mode)
+            together.append((int(i), mode))
     against.sort(key=lambda entry: entry[:2], reverse=True)
     modes = together + [mode for *_, mode in against[: len(machines) - (not anchored)]]
-    in_band = (
-        mode for mode in modes if ELECTROMECHANICAL_HZ[0] <= mode.frequency_hz <= ELECTROMECHANICAL_HZ[1]
-    )
-    return tuple(sorted(in_band, key=lambda mode: mode.frequency_hz))
+    lowest, highest = ELECTROMECHANICAL_HZ
+    in_band = ((i, mode) for i, mode in modes if lowest <= mode.frequency_hz <= highest)
+    return dict(sorted(in_band, key=lambda entry: entry[1].frequency_hz))
 
 
 class _Pencil:
@@ -105,7 +130,18 @@ class _Pencil:
     def __init__(self, equations: LinearEquations) -> None:
         self.jacobian, self.mass = equations.jacobian, equations.mass
         self.rows = np.flatnonzero(self.mass)
-        self.states = equations.kept[self.rows]
+        self.states = equations.kept[self.rows[self.rows < len(equations.kept)]]
+
+    def whole_vectors(self, left: Complexes, right: Complexes) -> tuple[Complexes, Complexes]:
+        """Extend eigenvectors to the algebraic variables, to any scale. The left ones become w, with wᵀJ = λwᵀE."""
+        factors = self._factors(_SHIFT)
+
+        def solve(columns: Complexes, trans: str) -> Complexes:
+            whole = np.zeros((len(self.mass), 2 * columns.shape[1]))
+            whole[self.rows] = np.ascontiguousarray(columns, dtype=complex).view(float)
+            return np.ascontiguousarray(factors.solve(whole, trans)).view(complex)
+
+        return solve(left.conj(), "T"), solve(self.mass[self.rows, None] * right, "N")
 
     def solve_all(self) -> tuple[Complexes, Complexes, Complexes]:
         """The eigenvalues, and the left and right eigenvectors in columns."""
@@ -138,14 +174,17 @@ class _Pencil:
         values, lefts, rights = zip(*found, strict=True)
         return np.array(values), np.array(lefts).T, np.array(rights).T
 
-    def _inverse(self, shift: complex) -> Any:
-        """(J - σE)⁻¹ E on the states."""
+    def _factors(self, shift: complex) -> Any:
         shifted = (self.jacobian - shift * scipy.sparse.diags_array(self.mass)).tocsc()
         # A grid's factors have no dense blocks, and SuperLU's padding for them doubles the work.
-        factors, mass = scipy.sparse.linalg.splu(shifted, relax=1, panel_size=1), self.mass[self.rows, None]
+        return scipy.sparse.linalg.splu(shifted, relax=1, panel_size=1)
+
+    def _inverse(self, shift: complex) -> Any:
+        """(J - σE)⁻¹ E on the states."""
+        factors, mass = self._factors(shift), self.mass[self.rows, None]
 
         def solve(columns: Any, trans: str) -> Any:
-            whole = np.zeros((len(self.mass), columns.shape[1]), dtype=shifted.dtype)
+            whole = np.zeros((len(self.mass), columns.shape[1]), dtype=type(shift))
             whole[self.rows] = columns
             return factors.solve(whole, trans)[self.rows]
 
@@ -156,4 +195,4 @@ class _Pencil:
             return mass * solve(vectors.reshape(len(mass), -1), "H")
 
         shape = (len(mass), len(mass))
-        return scipy.sparse.linalg.LinearOperator(shape, forward, adjoint, forward, dtype=shifted.dtype)
+        return scipy.sparse.linalg.LinearOperator(shape, forward, adjoint, forward, dtype=type(shift))

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse
@@ -38,6 +39,22 @@ class LinearEquations:
         self.kept = np.flatnonzero(free)
         self.jacobian = jacobian(system)[self.kept][:, self.kept]
         self.mass = np.concatenate([dae.Tf, np.zeros(dae.m)])[self.kept]
+        self._added: Sequence[str] = ()
+
+    def with_states(self, jacobian: Sparse, names: Sequence[str]) -> Self:
+        """A copy with more states, which follow all the variables in this Jacobian and have no address."""
+        extended = copy(self)
+        extended.jacobian, extended._added = jacobian, names
+        extended.mass = np.append(self.mass, np.ones(len(names)))
+        return extended
+
+    def names(self) -> dict[int, str]:
+        """Each state's name, by its position."""
+        known, kept = state_names(self.system), self.kept.tolist()
+        return {
+            at: known[kept[at]] if at < len(kept) else self._added[at - len(kept)]
+            for at in np.flatnonzero(self.mass).tolist()
+        }
 
     def pick(self, addresses: Any, gains: Any = 1.0) -> Sparse:
         """The matrix that reads the variables at these addresses. An address of −1 gives an empty row."""

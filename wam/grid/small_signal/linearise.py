@@ -19,7 +19,7 @@ from wam.grid.simulation.engines.andes_engine import settle_empty_filters
 from wam.grid.simulation.engines.wiring import Wiring, link_controls
 from wam.grid.small_signal.descriptor import Descriptor
 from wam.grid.small_signal.eigenvalues import MOST_DENSE_STATES
-from wam.grid.small_signal.equations import LinearEquations, state_names
+from wam.grid.small_signal.equations import LinearEquations
 from wam.grid.small_signal.linear_model import LinearModel
 from wam.grid.small_signal.signals import Input, Names, choose_inputs, choose_outputs
 
@@ -29,18 +29,7 @@ _NUDGE = 1e-6
 def linearise(case: Case, inputs: Names, outputs: Names) -> LinearModel:
     """The model that `Case.linearise` describes."""
     drives, meters = choose_inputs(case, inputs), choose_outputs(case, outputs)
-    controls = [control for drive in drives.values() for control in drive.controls]
-    measures = list(dict.fromkeys(measure for meter in meters.values() for measure in meter.measures))
-    with quiet_andes():
-        wiring = Wiring(case.records, case.name, controls, measures, silent)
-        settle_empty_filters(wiring.system)
-        equations = LinearEquations(wiring.system, case.units)
-        descriptor = Descriptor(
-            equations.mass,
-            equations.jacobian,
-            _input_matrix(equations, wiring, list(drives.values())),
-            _output_matrix(equations, wiring, list(meters.values())),
-        )
+    equations, descriptor = wired_equations(case, list(drives.values()), list(meters.values()))
     try:
         with threadpool_limits(1):
             a, b, c, d = descriptor.state_space()
@@ -51,7 +40,6 @@ def linearise(case: Case, inputs: Names, outputs: Names) -> LinearModel:
         ) from error
     if a.shape[0] <= MOST_DENSE_STATES:
         a, b, c, d = (matrix.toarray() for matrix in (a, b, c, d))
-    names = state_names(wiring.system)
     units = {name: drive.unit for name, drive in drives.items()}
     return LinearModel(
         case=case.name,
@@ -59,12 +47,26 @@ def linearise(case: Case, inputs: Names, outputs: Names) -> LinearModel:
         B=b,
         C=c,
         D=d,
-        states=tuple(names[at] for at in equations.kept[equations.mass != 0]),
+        states=tuple(equations.names().values()),
         inputs=tuple(drives),
         outputs=tuple(meters),
         units=ReadOnlyDict(units | {name: meter.channel.unit for name, meter in meters.items()}),
         _descriptor=descriptor,
     )
+
+
+def wired_equations(
+    case: Case, drives: Sequence[Input], meters: Sequence[Meter]
+) -> tuple[LinearEquations, Descriptor]:
+    """The linearised equations with any meters added, and the same with these inputs and outputs."""
+    controls = [control for drive in drives for control in drive.controls]
+    measures = list(dict.fromkeys(measure for meter in meters for measure in meter.measures))
+    with quiet_andes():
+        wiring = Wiring(case.records, case.name, controls, measures, silent)
+        settle_empty_filters(wiring.system)
+        equations = LinearEquations(wiring.system, case.units)
+        inputs, outputs = _input_matrix(equations, wiring, drives), _output_matrix(equations, wiring, meters)
+    return equations, Descriptor(equations.mass, equations.jacobian, inputs, outputs)
 
 
 def _input_matrix(equations: LinearEquations, wiring: Wiring, drives: Sequence[Input]) -> Sparse:

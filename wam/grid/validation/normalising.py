@@ -12,7 +12,7 @@ from wam.grid.validation.case_events import EVENT_MODELS
 from wam.grid.validation.findings import Findings
 
 LOAD_MODELS = {"impedance": "z", "current": "i", "power": "{}"}
-_OWN_TABLES = ("_wam", "_circuits", "_dc_terminals", "_set_points")
+_OWN_TABLES = ("_wam", "_circuits", "_dc_terminals", "_set_points", "_wide_area")
 _SYSTEM_KEYS = ("mva", "freq")
 _SHORTEST_FILTER = 0.005
 _NO_LIMIT = 999

@@ -1,10 +1,11 @@
 """Validates a case: reads it, solves the power flow, initialises it and checks its stability, using ANDES."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from wam.core.errors import CaseError, WamError, listing
+from wam.core.errors import CaseError, SettingError, WamError, listing
 from wam.core.progress import Progress
 from wam.grid.andes_adapter.system import System, build_system, empty_system, quiet_andes
 from wam.grid.case import Case
@@ -24,6 +25,7 @@ from wam.grid.validation.dead_buses import remove_dead_buses
 from wam.grid.validation.findings import NEEDS_DYR, Finding, Findings
 from wam.grid.validation.initialisation import check_coverage, start_dynamics
 from wam.grid.validation.normalising import describe_load_model, normalise, report_blanks
+from wam.grid.wide_area.modes import check_loops, close_loops
 
 
 def validate_case(
@@ -38,6 +40,7 @@ def validate_case(
     override_texts: Sequence[str] = (),
     units_out: Sequence[Unit] = (),
     intact: Case | None = None,
+    delay: float | None = None,
 ) -> Case:
     """Validate a case at one operating point.
 
@@ -93,9 +96,8 @@ def validate_case(
         residual = start_dynamics(system, findings, name)
         found = [*on_reading, *describe_own_events(as_read, units, branches, drawn), *findings.gathered()]
         at_rest = not any(finding.problem == "failed-initialisation" for finding in found)
-        spectrum = find_spectrum(system, units, progress) if at_rest else None
-        found += _stability_findings(spectrum, system) if at_rest else []
-    return Case(
+        spectrum = find_spectrum(system, units, progress, branches) if at_rest else None
+    case = Case(
         name=name,
         transfer_mw=carried,
         areas=pair,
@@ -110,7 +112,17 @@ def validate_case(
         loads=drawn,
         files=files,
         records=records,
+        delay=delay,
     )
+    if delay is not None and not case.wide_area:
+        raise SettingError("delay", f"{name} has no wide-area loop. Leave it out.")
+    of_loops = Findings()
+    if case.wide_area:
+        check_loops(case, as_read, intact is not None, of_loops)
+        with quiet_andes():
+            case = close_loops(case, progress, of_loops)
+    found += _stability_findings(case.spectrum, system) if at_rest else []
+    return replace(case, findings=(*found, *of_loops.gathered()))
 
 
 def _change_operating_point(

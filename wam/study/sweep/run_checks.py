@@ -16,6 +16,7 @@ from wam.grid.simulation.channels import plan_meters
 from wam.grid.simulation.device_names import Devices
 from wam.grid.simulation.events import event_labels, plan_switchings
 from wam.grid.simulation.probing import probed_units
+from wam.grid.simulation.run import check_link_is_used
 from wam.study.preflight import require_speeds
 from wam.study.scenario import Purpose, ScenarioFile
 
@@ -40,6 +41,7 @@ class RunChecker:
                 devices = self._devices_of(scenario, purpose)
                 find_outages(devices.case, loading["outages"] or ())
                 plan_switchings(experiment, devices)
+                check_link_is_used(devices.case, experiment)
                 meters = plan_meters(experiment, devices, bool(probed_units(experiment, devices)))
                 if scenario.for_models and purpose != "modes":
                     require_speeds(meter.channel for meter in meters)
@@ -62,7 +64,11 @@ class RunChecker:
 
     def _devices_of(self, scenario: ScenarioFile, purpose: Purpose) -> Devices:
         """The devices of a record's case, with every line in service."""
-        loading: dict[str, Any] = scenario.loading(purpose) | {"transfer": None, "outages": None}
+        loading: dict[str, Any] = scenario.loading(purpose) | {
+            "transfer": None,
+            "outages": None,
+            "delay": None,
+        }
         # Overrides of the same parameters leave the same devices, so the first of their values stands for all.
         parameters = [text.partition("=")[0] for text in loading["overrides"]]
         if (name := repr(loading | {"overrides": parameters})) not in self._devices:

@@ -65,6 +65,7 @@ class Measure:
       What the controls `p_added` and `q_added` give beside that is in `p_forced` and `q_forced`.
     - A bus has voltage (pu), phase (rad) and frequency (deviation, pu).
     - A line has the MW and Mvar that enter it at each end.
+    - An exciter has `wide_area`, the controllers' change in its Vref (pu). Only a closed loop returns that.
     """
 
     kind: Literal[
@@ -85,6 +86,7 @@ class Measure:
         "q_from",
         "p_to",
         "q_to",
+        "wide_area",
     ]
     device: Device
     number: int = 0

@@ -8,6 +8,7 @@ from wam.grid.simulation.events.fault import Fault
 from wam.grid.simulation.events.forced import ForcedOscillation
 from wam.grid.simulation.events.line_fault import LineFault
 from wam.grid.simulation.events.load_step import LoadStep
+from wam.grid.simulation.events.signal_loss import SignalLoss
 from wam.grid.simulation.events.trip import Reclosing, Trip
 from wam.grid.simulation.events.vref_step import VrefStep
 
@@ -22,6 +23,7 @@ __all__ = [
     "LineFault",
     "LoadStep",
     "Reclosing",
+    "SignalLoss",
     "Switching",
     "Trip",
     "VrefStep",
@@ -29,7 +31,16 @@ __all__ = [
     "plan_switchings",
 ]
 
-EVENT_KINDS: list[type[Event]] = [Reclosing, LineFault, Trip, LoadStep, VrefStep, ForcedOscillation, Fault]
+EVENT_KINDS: list[type[Event]] = [
+    Reclosing,
+    LineFault,
+    Trip,
+    LoadStep,
+    VrefStep,
+    ForcedOscillation,
+    Fault,
+    SignalLoss,
+]
 """Events at the same instant act in this order, so a line opens just before a fault at its bus clears.
 A fault on the line itself must go in its stages before the line opens, and come back after it closes."""
 

@@ -1,0 +1,1 @@
+"""Wide-area damping controllers: how a case stores them, and how they enter its modes and its simulations."""
