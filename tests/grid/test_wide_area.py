@@ -47,8 +47,10 @@ def ringdown_poles(run, order=14):
 
 @pytest.mark.parametrize("delay", [0, 0.05, 0.137, 0.2, 0.6])
 def test_the_modes_agree_with_a_small_ringdown(path, delay):
-    expected = pole(wam.load_case(path, delay=delay).modes[0])
-    found = ringdown_poles(wam.simulate(path, delay=delay, duration=12, **PULSE))
+    case = wam.load_case(path, delay=delay)
+    expected, run = pole(case.modes[0]), wam.simulate(path, delay=delay, duration=12, **PULSE)
+    assert np.array_equal(wam.simulate(case, duration=12, **PULSE).values, run.values)
+    found = ringdown_poles(run)
     moved = abs(expected - pole(wam.load_case("kundur").modes[0]))
     # Half a frame, if it were left out, would turn the loop's effect by 0.07 rad.
     assert moved > 0.1

@@ -133,7 +133,8 @@ def simulate(
         The largest total vector error of each voltage and current transformer, which is random and fixed.
     delay
         The seconds from a PMU frame's time stamp to its effect on Vref, for every wide-area controller. By
-        default, the middle of each loop's designed range, and 0.1 for `controller`.
+        default, the one that the case was loaded with or else the middle of each loop's designed range, and
+        0.1 for `controller`.
     frame_rate
         The frames a second that the controllers get. By default each loop's own, and 30 for `controller`.
     lost_frames

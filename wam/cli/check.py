@@ -51,7 +51,7 @@ def check(
     net_user_models: NetUserModels = False,
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FIGURE", help="Draw the modes' shapes."),
+        typer.Option("--output", "-o", metavar="FIGURE", help="Draw the modes' shapes and participation."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:

@@ -249,7 +249,7 @@ class Case(ShownAsTable):
         return pd.DataFrame([vars(mode) for mode in self.modes], columns=["frequency_hz", "damping_ratio"])
 
     def plot(self) -> Figure:
-        """Draw the shapes of the least damped modes."""
+        """Draw the shapes of the least damped modes, and each machine's participation in them."""
         from wam.plot.mode_shapes import plot_mode_shapes
 
         if not self.modes:

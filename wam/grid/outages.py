@@ -140,6 +140,9 @@ def study_outages(case: Case, buses: Iterable[Idx] | None = None, progress: Prog
     """
     asked = _find_buses(case, case.buses if buses is None else buses)
     before = least_damping(case.spectrum) if case.trusted else None
+    if before is not None and case.wide_area_damping:  # The islands are studied with no wide-area loop.
+        open_loop = case.wide_area_damping[-1]
+        before = open_loop.rotor_mode.damping_ratio if open_loop.stable and open_loop.rotor_mode else None
     notes = []
     if before is None or before <= 0:
         cause = " ".join(finding.text for finding in case.problems) or "It has no damped rotor mode."

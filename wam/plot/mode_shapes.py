@@ -5,18 +5,19 @@ from collections.abc import Sequence
 
 from matplotlib.figure import Figure, FigureBase
 
-from wam.core.mode import Mode
+from wam.core.mode import CaseMode, Mode
 from wam.plot.style import BLUE, INK, VERMILION, WIDTH_INCHES, literal, styled
 
 _MOST_MODES = 6
 _MOST_MACHINES = 12
 _COLUMNS = 3
+_KEY_INCHES = 0.3
 
 
 @styled
 def plot_mode_shapes(modes: Sequence[Mode]) -> Figure:
     """The shapes of the least damped modes. A bar is the part of a swing in phase with the largest."""
-    figure = Figure(figsize=(WIDTH_INCHES, mode_shapes_height(modes)))
+    figure = Figure(figsize=(WIDTH_INCHES, mode_shapes_height(modes) + _KEY_INCHES))
     draw_mode_shapes(figure, modes, "Speed swing (largest = 1)")
     return figure
 
@@ -41,6 +42,15 @@ def draw_mode_shapes(figure: FigureBase, modes: Sequence[Mode], label: str) -> N
         axes.barh(
             list(swings), [swing.real for swing in swings.values()], color=colours, height=0.6, zorder=2
         )
+        if isinstance(mode, CaseMode):
+            sizes = [mode.participation[machine] for machine in mode.shape if machine in largest]
+            places = [size if same_way else -size for size, same_way in zip(sizes, along, strict=True)]
+            dots = axes.plot(
+                places, list(swings), "D", color=INK, markersize=4, markeredgecolor="white", zorder=3
+            )
+            if place == 1:
+                key = "Participation of the speed (largest = 1), on the side of its swing"
+                figure.legend(dots, [key], loc="outside lower center")
         axes.axvline(0, color=INK, linewidth=0.8)
         axes.invert_yaxis()
         axes.set(xlim=(-1.05, 1.05), xlabel=label)

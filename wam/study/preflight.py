@@ -23,6 +23,9 @@ def preflight(file: ScenarioFile, pipeline: Pipeline, run: Callable[[Stage], Any
     with file.in_section("grid"):
         require_speeds(channels["training"])
         if odd := sorted(channel.name for channel in {*channels["training"]} ^ {*channels["testing"]}):
+            if len({run(pipeline.cases[purpose]).units for purpose in ("training", "testing")}) > 1:
+                cause = f"only one of the records has {listing(odd)}. Take the same units out in both."
+                raise SettingError("outages", cause)
             raise SettingError(
                 "probe", f"only one of the records has {listing(odd)}. Probe the same machines in both."
             )

@@ -137,7 +137,7 @@ class _Pencil:
         factors = self._factors(_SHIFT)
 
         def solve(columns: Complexes, trans: str) -> Complexes:
-            whole = np.zeros((len(self.mass), 2 * columns.shape[1]))
+            whole = np.zeros((len(self.mass), 2 * columns.shape[1]), order="F")
             whole[self.rows] = np.ascontiguousarray(columns, dtype=complex).view(float)
             return np.ascontiguousarray(factors.solve(whole, trans)).view(complex)
 

@@ -77,7 +77,9 @@ def validate_case(
         except WamError as error:
             lost = [finding.text for finding in (*on_reading, *findings.gathered()) if finding.problem]
             if out := listing([*lines_out.values(), *(unit.name for unit in units_out)]):
-                lost.append(f"It has a solution without the outage of {out}, so try a lighter transfer.")
+                lost.append(
+                    f"It is solvable with {out} in service. Choose a lighter transfer or another outage."
+                )
             if not lost:
                 raise
             raise CaseError(error, " ", " ".join(lost), problems=[str(error), *lost]) from error

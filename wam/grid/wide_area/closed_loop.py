@@ -46,6 +46,7 @@ class ClosedLoop:
     def __init__(self, case: Case, link: PmuLink | None = None, controller: Controller | None = None) -> None:
         devices = Devices(case)
         self._link, self._loops = link or PmuLink(), running_loops(devices)
+        self._delay = case.delay if self._link.delay is None else self._link.delay
         self._own = [] if controller is None else [(controller, connect_controller(controller, devices))]
         self._connections = [connection for _, connection in (*self._loops, *self._own)]
         self.units = list(
@@ -71,7 +72,7 @@ class ClosedLoop:
             return engine
         link, inner, feedbacks = self._link, self.measures(measures), []
         for loop, connection in self._loops:
-            delay, rate = loop.delay(link.delay), link.frame_rate or loop.rate
+            delay, rate = loop.delay(self._delay), link.frame_rate or loop.rate
             feedbacks.append(Feedback(LoopLaw(loop, rate), loop.limit, connection, inner, link, delay, rate))
         for own, connection in self._own:
             delay, rate = USUAL_DELAY if link.delay is None else link.delay, link.frame_rate or USUAL_RATE
