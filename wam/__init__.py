@@ -11,7 +11,9 @@ if TYPE_CHECKING:
     from wam.api.modes import estimate_modes
     from wam.api.predictor import evaluate, load_model, plot_model, predict, train
     from wam.api.stream import stream
+    from wam.api.tune.tune import tune_damping
     from wam.budget import Budget, Plan
+    from wam.control.results import Tuning
     from wam.core.errors import (
         CaseError,
         InfeasibleError,
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
     from wam.recording import Recording
     from wam.study.results import Study
     from wam.study.running import run_study
+    from wam.study.screening.driver import screen_contingencies
+    from wam.study.screening.results import Screening
     from wam.study.sweep.driver import run_sweep
     from wam.study.sweep.results import Sweep
     from wam.study.template import init_study
@@ -41,12 +45,11 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Alarm", "Budget", "Case", "CaseError", "Evaluation", "InfeasibleError", "InputError", "Location",
-    "Modes",
-    "MonitorResult", "OutputError", "Plan", "Predictor", "Recording", "Reproduction", "SettingError",
-    "ShortageError", "SimulationError", "Study", "Sweep", "WamError", "estimate_modes", "evaluate",
-    "init_study", "load_case", "load_model", "locate_sources",
-    "plan_budget", "plot_model", "predict", "read_recording",
-    "reproduce", "run_monitor", "run_study", "run_sweep", "simulate", "stream", "train",
+    "Modes", "MonitorResult", "OutputError", "Plan", "Predictor", "Recording", "Reproduction", "Screening",
+    "SettingError", "ShortageError", "SimulationError", "Study", "Sweep", "Tuning", "WamError",
+    "estimate_modes", "evaluate", "init_study", "load_case", "load_model", "locate_sources", "plan_budget",
+    "plot_model", "predict", "read_recording", "reproduce", "run_monitor", "run_study", "run_sweep",
+    "screen_contingencies", "simulate", "stream", "train", "tune_damping",
 ]  # fmt: skip
 
 

@@ -7,13 +7,39 @@ from typing import Annotated
 import typer
 
 from wam import __version__
-from wam.cli import budget, check, inspect, locate, modes, monitor, predictor, simulate, stream, study
+from wam.cli import (
+    budget,
+    check,
+    inspect,
+    locate,
+    modes,
+    monitor,
+    predictor,
+    screen,
+    simulate,
+    stream,
+    study,
+    tune,
+)
 from wam.cli.console import note, say
 from wam.cli.options import option_name
 from wam.core.errors import ShortageError, WamError, shortage
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-for group in (study, check, simulate, inspect, predictor, modes, locate, monitor, budget, stream):
+for group in (
+    study,
+    check,
+    simulate,
+    screen,
+    tune,
+    inspect,
+    predictor,
+    modes,
+    locate,
+    monitor,
+    budget,
+    stream,
+):
     app.add_typer(group.commands)
 
 

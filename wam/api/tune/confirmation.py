@@ -1,0 +1,86 @@
+"""Tries new settings in nonlinear faults, where a high gain can cost synchronising torque."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from wam.api.tune.operating_points import OperatingPoint
+from wam.control.results import FaultCheck, Ringdown
+from wam.core.progress import Progress
+from wam.grid.screening import Screener
+from wam.grid.screening.screener import RESOLUTION
+from wam.grid.stabilisers.faults import nearest_faults, swings
+
+LEAST_CLEARING_KEPT = 0.96
+"""Of a critical clearing time. Engineers allow a loss of 5%, and the faults and points not tried may lose a little more."""
+_SMALL_GRID = 100
+_POINTS, _FAULTS = (4, 1), (10, 8)
+"""How many operating points, and faults at each, are tried in a grid of up to that many buses, and in a larger one."""
+_DRAWN_CLEARING = 0.1
+
+
+class Confirmation:
+    """Faults near the changed units, at the first of these operating points, and their critical clearing times."""
+
+    def __init__(self, points: Sequence[OperatingPoint], units: Collection[str], progress: Progress) -> None:
+        large, self._progress = len(points[0].case.buses) > _SMALL_GRID, progress
+        self._tried: list[tuple[OperatingPoint, Screener, list[tuple[str, float]]]] = []
+        self._units = units
+        self.suspects: list[str] = []
+        """The changed units, first the one that swung hardest as the last fault to fail went unstable."""
+        chosen = points[: _POINTS[large]] if units else []
+        for point in chosen:
+            screener = Screener(point.case)
+            faults = nearest_faults(screener, units, _FAULTS[large])
+            self._tried.append((point, screener, list(faults.items())))
+            progress("Finding the present critical clearing times", len(self._tried), len(chosen))
+
+    def check(self, content: bytes, **options: Any) -> tuple[list[FaultCheck], Ringdown | None]:
+        """The same faults with the tuned file. It stops at the first that fails, and tries that first next time."""
+        checks, runs = [], []
+        for place, (point, old, faults) in enumerate(self._tried):
+            new = Screener(point.tuned(content, **options))
+            for number, (name, before) in enumerate(faults):
+                limit = new.critical_clearing(name)
+                checks.append(FaultCheck(point.name, name, before, limit.seconds if limit else 0.0))
+                self._progress(
+                    "Confirming in faults", len(checks), sum(len(each) for *_, each in self._tried)
+                )
+                if failed(checks[-1]):
+                    faults.insert(0, faults.pop(number))
+                    self._tried.insert(0, self._tried.pop(place))
+                    self._blame(new, checks[-1])
+                    return checks, None
+                runs.append((old, new, checks[-1]))
+        # The drawn fault is the most severe that trips a line, and that the usual protection clears.
+        drawn = min(
+            runs,
+            key=lambda run: (
+                run[2].before_s < 2 * _DRAWN_CLEARING,
+                ":" not in run[2].contingency,
+                run[2].before_s,
+            ),
+            default=None,
+        )
+        return sorted(checks, key=lambda check: check.after_s / check.before_s), drawn and _ringdown(*drawn)
+
+    def _blame(self, new: Screener, check: FaultCheck) -> None:
+        _, speeds = swings(new, check.contingency, min(check.after_s + 2 * RESOLUTION, check.before_s))
+        last = {unit: np.abs(speed[len(speed) * 3 // 4 :]).max() for unit, speed in speeds.items()}
+        self.suspects = sorted(self._units, key=lambda unit: -last.get(unit, 0.0))
+
+
+def failed(check: FaultCheck) -> bool:
+    """Whether the time is shorter than allowed by more than the search's last millisecond can explain."""
+    return check.after_s + RESOLUTION / 2 < LEAST_CLEARING_KEPT * check.before_s
+
+
+def _ringdown(old: Screener, new: Screener, check: FaultCheck) -> Ringdown:
+    clearing = min(_DRAWN_CLEARING, check.before_s / 2)
+    (times, before), (later, after) = (swings(each, check.contingency, clearing) for each in (old, new))
+    unit = max(before, key=lambda name: np.trapezoid(times * before[name] ** 2, times))
+    title = (
+        f"{unit} after a fault of {1000 * clearing:.0f} ms on {check.contingency} ({check.operating_point})"
+    )
+    return Ringdown(title, (times, before[unit]), (later, after[unit]))
