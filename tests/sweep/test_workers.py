@@ -17,7 +17,7 @@ import wam
 from wam.core.resources import bundled
 from wam.core.result_folders import MANIFEST
 from wam.study.sweep import cluster, pool, worker
-from wam.study.sweep.graph import Task
+from wam.study.sweep.task import Task
 
 pytestmark = pytest.mark.xdist_group("sweep-workers")
 bench = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "sweep.py")))

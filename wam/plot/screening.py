@@ -85,14 +85,14 @@ def _draw_panel(axes: Axes, panel: _Panel, rows: list[Outcome]) -> None:
     for at, outcome in enumerate(rows):
         value = getattr(outcome, panel.field)
         if panel.field == "swing_deg" and outcome.unstable_at_s is not None:
-            _remark(axes, at, f"lost at {outcome.unstable_at_s:.2f} s", 0.04, VERMILION)
+            _remark(axes, at, f"fails at {outcome.unstable_at_s:.2f} s", 0.04, VERMILION)
         elif value is not None:
             beyond = value > panel.limit if panel.is_most else value < panel.limit
             marker = ">" if "critical" in panel.field and outcome.critical_clearing_at_least else "os"[beyond]
             axes.plot(value * panel.scale, at, marker, color=VERMILION if beyond else BLUE, markersize=4.5)
         elif outcome.stable:
             never = panel.field == "voltage_recovery_s"
-            _remark(axes, at, "never" if never else "unclear", 0.04, VERMILION if never else GREY)
+            _remark(axes, at, "not recovered" if never else "unclear", 0.04, VERMILION if never else GREY)
     if panel.field != "frequency_nadir_hz":
         axes.update_datalim([(0, 0)])
     axes.margins(x=0.08)

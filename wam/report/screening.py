@@ -71,9 +71,12 @@ def ranking_table(
     rows = []
     for each in outcomes:
         marks = dict.fromkeys(screening.criteria.violations(each), "*")
-        recovery = _figure(each.voltage_recovery_s, ".2f") or "never" * bool(each.stable)
+        recovery = _figure(each.voltage_recovery_s, ".2f") or f">{screening.settings.duration:g}" * bool(
+            each.stable
+        )
         damping = _figure(each.damping_ratio, "z.1%") or "unclear" * bool(each.stable)
-        cells = [each.name, "" if each.status == "splits" else label(each.fault_bus), each.status]
+        verdict = each.status + ("" if each.unstable_at_s is None else f" at {each.unstable_at_s:.2f} s")
+        cells = [each.name, "" if each.status == "splits" else label(each.fault_bus), verdict]
         cells += [
             _figure(each.swing_deg, ".0f"),
             marks.get("damping", "") + damping,
@@ -101,7 +104,7 @@ def _draw(outcome: Outcome, traces: Any) -> Figure:
 
 def _reason_tables(screening: Screening) -> list[Block]:
     tables: list[Block] = []
-    for splits, caption in ((False, "Those that are not stable."), (True, "Those that split the network.")):
+    for splits, caption in ((False, "Those that were simulated."), (True, "Those that split the network.")):
         chosen = [
             each for each in screening.contingencies if each.reason and (each.status == "splits") == splits
         ]
@@ -151,7 +154,7 @@ def _findings(screening: Screening) -> list[str]:
         worst = max(stable, key=lambda each: (each.voltage_recovery_s is None, each.voltage_recovery_s))
         slowest = "No voltage stays below 90% of what it was once a fault is cleared."
         if worst.voltage_recovery_s != 0:
-            pace = "never recovers"
+            pace = "does not recover"
             if worst.voltage_recovery_s:
                 pace = f"takes the longest, {worst.voltage_recovery_s:.2f} s, to recover"
             slowest = f"After {worst.name}, the voltage at bus {label(worst.voltage_bus)} {pace} to 90%. "

@@ -42,7 +42,7 @@ class Criteria:
         return [name for name, fails in failed.items() if fails and outcome.stable]
 
     def rank(self, outcome: Outcome) -> tuple[float, ...]:
-        """A key that sorts by status, and then by the limits that are broken, damping, voltage and frequency."""
+        """A key that sorts by status, by whether a limit is broken, and then by damping, voltage and frequency."""
         status = get_args(Status).index(outcome.status)
         if outcome.stable is False:
             return (
@@ -53,7 +53,7 @@ class Criteria:
                 *_figures(outcome),
             )
         damping, recovery, nadir = _figures(outcome)
-        return status, 1, -len(self.violations(outcome)), damping, -recovery, nadir
+        return status, 1, not self.violations(outcome), damping, -recovery, nadir
 
 
 def _figures(outcome: Outcome) -> list[float]:

@@ -1,7 +1,7 @@
 """What a screening finds for one contingency."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from wam.grid.records import Idx
 
@@ -24,7 +24,7 @@ class Outcome:
     stable : bool or None
         Whether the run kept synchronism, with no voltage collapse and no growing swing. None if there is no verdict.
     reason : str
-        Sentences that say why the status is not `stable`.
+        Sentences that say why the status is not `stable`, or why an end of a branch was not faulted.
     fault_bus : int, str or None
         Where the fault was.
     clearing_s : float
@@ -64,12 +64,3 @@ class Outcome:
     frequency_nadir_hz: float | None = None
     critical_clearing_s: float | None = None
     critical_clearing_at_least: bool = False
-
-
-class CriticalClearing(NamedTuple):
-    """The longest clearing time that was found stable, and the fault's bus."""
-
-    seconds: float
-    fault_bus: Idx
-    at_least: bool
-    """Whether no longer time was found unstable: the search ended at 1 s, or at a run that could not be solved."""

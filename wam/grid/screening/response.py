@@ -16,8 +16,6 @@ from wam.grid.simulation.instability import COLLAPSED_PU, Instability
 
 RECOVERED = 0.9
 """The share of its voltage before the fault at which a bus has recovered. It is the usual emergency limit."""
-_LEAST_GROWTH = -0.002
-"""The damping ratio below which a swing grows. An undamped one, as of classical machines, is read closer to zero."""
 
 
 def rated_hertz(case: Case) -> float:
@@ -31,8 +29,11 @@ class ResponseReader:
         self._case, self._inertias, self._islands = case, inertias, islands
         self.hertz = rated_hertz(case)
 
-    def judge(self, blank: Outcome, response: Response, tripped: list[int]) -> Outcome:
-        """Fill in an outcome from a run in which the machines at these positions trip."""
+    def judge(self, blank: Outcome, response: Response, tripped: list[int], idle: list[int]) -> Outcome:
+        """Fill in an outcome from a run in which the machines at these positions trip.
+
+        `idle` holds the positions of the buses that then serve nothing, and whose voltage need not recover.
+        """
         if found := response.instability:
             stable, reason = self._explain(found, response)
             if stable is None:
@@ -48,9 +49,9 @@ class ResponseReader:
             damping_ratio=mode and mode.damping_ratio,
             mode_hz=mode and mode.frequency_hz,
             frequency_nadir_hz=self.hertz * (1 + float(centres.min())) if centres.size else None,
-            **self._recovery(response),
+            **self._recovery(response, idle),
         )
-        if mode and mode.damping_ratio < _LEAST_GROWTH:
+        if mode and mode.grows:
             reason = (
                 f"A swing at {mode.frequency_hz:.2f} Hz grows, with a damping of {mode.damping_ratio:.1%}."
             )
@@ -65,9 +66,10 @@ class ResponseReader:
         centres = motions @ (members * inertias[:, None]) / (inertias @ members)
         return centres, np.where(inertias > 0, motions - centres @ members.T, np.nan)
 
-    def _recovery(self, response: Response) -> dict[str, Any]:
+    def _recovery(self, response: Response, idle: list[int]) -> dict[str, Any]:
         times = response.times[response.cleared :] - response.times[response.cleared - 1]
         shortfalls = RECOVERED * response.voltages[0] - response.voltages[response.cleared :]
+        shortfalls[:, idle] = -1.0
         if not len(low := np.flatnonzero(shortfalls.max(axis=1) > 0)):
             return {"voltage_recovery_s": 0.0}
         row, bus = low[-1], int(shortfalls[low[-1]].argmax())

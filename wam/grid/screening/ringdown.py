@@ -23,11 +23,15 @@ _LEAST_SHARE = 0.01
 """Of the swings' kinetic energy. A mode with less is no part of this contingency's response."""
 _SAME_DAMPING, _SAME_SHARE = 0.005, 0.1
 """Two poles agree if their distance, relative to their size, is within the first plus the second times the damping."""
+_STEADY = 0.1
+"""Swings whose amplitude changes by less than this share, between two halves of a fit, are steady."""
 
 
 class Swing(NamedTuple):
     frequency_hz: float
     damping_ratio: float
+    grows: bool
+    """Whether the swings as a whole are seen to grow, and this mode accounts for much of that."""
 
 
 def least_damped(speeds: Floats, interval: float, step: float) -> Swing | None:
@@ -53,9 +57,23 @@ def least_damped(speeds: Floats, interval: float, step: float) -> Swing | None:
             continue
         ratios = -notable.real / abs(notable)
         pole, ratio = notable[ratios.argmin()], ratios.min()
-        if (abs(fit(early)[0] - pole) < abs(pole) * (_SAME_DAMPING + _SAME_SHARE * abs(ratio))).any():
-            return Swing(float(pole.imag / (2 * np.pi)), float(ratio))
+        if not (abs(fit(early)[0] - pole) < abs(pole) * (_SAME_DAMPING + _SAME_SHARE * abs(ratio))).any():
+            continue
+        growth, seconds = _growth(products.diagonal()[round(late * len(products)) :], interval)
+        if ratio < 0 and abs(growth) < _STEADY:
+            # A wide, steady swing is no sum of modes, and a fit gives it false ones. Its own envelope is surer.
+            pole = poles[shares.argmax()]
+            ratio = -growth / (seconds * abs(pole))
+        grows = growth >= _STEADY and -ratio * abs(pole) * seconds >= _STEADY / 2
+        return Swing(float(pole.imag / (2 * np.pi)), float(ratio), bool(grows))
     return None
+
+
+def _growth(energies: Floats, interval: float) -> tuple[float, float]:
+    """The logarithm of the amplitude's growth from the first half of a record to the second, and the time between."""
+    half = len(energies) // 2
+    taper = np.hanning(half)
+    return float(np.log((taper @ energies[-half:]) / (taper @ energies[:half])) / 2), half * interval
 
 
 def _swings(products: Floats, interval: float, step: float) -> tuple[Complexes, Floats]:

@@ -1,6 +1,5 @@
 """The settings of a screening that decide its results."""
 
-import math
 from dataclasses import dataclass
 from typing import SupportsFloat
 
@@ -12,7 +11,8 @@ LONGEST_CLEARING = 1.0
 """In seconds. Even remote backup protection clears a fault sooner."""
 _LONGEST_DURATION = 60.0
 """In seconds. Beyond it, tap changers and other slow controls would act, and no case models them."""
-_SHORTEST_STEP = 1e-4
+_SHORTEST_STEP, _LONGEST_STEP = 1e-4, 0.02
+"""In seconds. With the longest, the later steps still follow a swing at 2 Hz with ten in a period."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,10 @@ class ScreenSettings:
             raise SettingError(
                 "duration", f"must be from 1 to {_LONGEST_DURATION:g} s, not {self.duration:g}."
             )
-        if not _SHORTEST_STEP <= self.step < math.inf:
-            raise SettingError("step", f"must be at least {_SHORTEST_STEP:g} s, not {self.step:g}.")
+        if not _SHORTEST_STEP <= self.step <= _LONGEST_STEP:
+            raise SettingError(
+                "step", f"must be from {_SHORTEST_STEP:g} to {_LONGEST_STEP:g} s, not {self.step:g}."
+            )
         object.__setattr__(self, "engine", self.experiment.engine)
 
     @property

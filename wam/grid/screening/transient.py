@@ -18,10 +18,11 @@ from wam.grid.simulation.engines.compiled.restarts import Restarts
 from wam.grid.simulation.events.fault import in_stages
 from wam.grid.simulation.instability import Instability, StabilityWatch
 from wam.grid.simulation.schedule import SpanBlock
+from wam.grid.wide_area.closed_loop import ClosedLoop
 
 FIRST_SWING = 1.0
 """The seconds after clearing in which the steps stay short, since limits are reached and left."""
-LATE_STEPS = 5
+LATE_STEPS = 2.5
 """A later step is this many times as long."""
 INTERVAL = 0.1
 """The seconds between the samples after the first swing."""
@@ -57,19 +58,22 @@ class Transients:
         self.machines = self._watch.machines
         speeds = [Measure("speed", unit.machine) for unit in self.machines if unit.machine is not None]
         self._measures = [*self._watch.measures, *speeds]
+        self._loop = ClosedLoop(devices.case)
+        self._sensed = self._loop.measures(self._measures)
         self._restarts = None
         if settings.engine != "andes":
+            kinds = ["fault", "line", "unit", *(control.kind for control in self._loop.controls([]))]
             with suppress(UnsupportedError):  # `start_engine` then falls back, or says what is lacking.
-                self._restarts = Restarts(
-                    devices.case, ("fault", "line", "unit"), self._measures, settings.step
-                )
+                self._restarts = Restarts(devices.case, kinds, self._sensed, settings.step)
         self.engine = "compiled" if self._restarts else self._start([], settings.step).name
 
     def run(self, tripped: Tripped, bus: Idx, clearing: float, step: float) -> Response:
         """Fault this bus for `clearing` seconds, and then trip. The run stops at any instability."""
         controls = [Control("fault", bus), *(Control("line", line.idx) for line in tripped.lines)]
         controls += [Control("unit", unit.static) for unit in tripped.units]
-        late_step = INTERVAL / math.ceil(INTERVAL / (LATE_STEPS * step) - 1e-6)
+        # Longer steps would blur the frames of a wide-area controller.
+        longest = step if self._loop.units else LATE_STEPS * step
+        late_step = INTERVAL / math.ceil(INTERVAL / longest - 1e-6)
         engine = self._start(controls, late_step)
         spans, values, cleared, late = self._schedule(controls, clearing, step)
         ends, watched = np.cumsum(spans), len(self._watch.measures)
@@ -87,7 +91,7 @@ class Transients:
         measured = np.vstack(rows)
         # The stages of the fault are no states of the grid.
         kept = np.flatnonzero((spans > 0) | (np.arange(len(spans)) == 0))
-        kept = kept[kept < len(measured)]
+        kept = kept[(kept < len(measured)) & (ends[kept] <= (found.time if found else np.inf))]
         angles, voltages, speeds = np.split(measured[kept], [len(self.machines), watched], axis=1)
         first, steady = np.searchsorted(kept, [cleared, late]).tolist()
         swing = self._watch.widest_swing
@@ -102,20 +106,23 @@ class Transients:
         rising, falling = stages[: len(stages) // 2], stages[len(stages) // 2 :]
         faulted, first = _equal_spans(clearing, step), _equal_spans(FIRST_SWING, step)
         later = [INTERVAL] * math.ceil((self._settings.duration - FIRST_SWING) / INTERVAL - 1e-6)
-        # As in a simulation, the trip comes just before the fault goes.
         before = [(0.0, stage, 0) for stage in (0.0, *rising)] + [(s, rising[-1], 0) for s in faulted]
-        after = [(0.0, stage, 1) for stage in (*rising[-1:], *falling)] + [
-            (s, 0, 1) for s in (*first, *later)
-        ]
+        # Both happen at one instant. The compiled engine takes them in one leap. ANDES can follow only if the fault
+        # goes first, since the voltage at the line's far end would otherwise jump from next to nothing.
+        after = [(0.0, stage, 1) for stage in (*rising[-1:], *falling)]
+        if self.engine == "andes":
+            after = [(0.0, stage, 0) for stage in falling]
+        after += [(span, 0, 1) for span in (*first, *later)]
         rows = np.array(before + after)
         values = rows[:, [1] + [2] * (len(controls) - 1)]
         return rows[:, 0].copy(), values, len(before), len(rows) - len(later) - 1
 
     def _start(self, controls: list[Control], step: float) -> Engine:
-        engine = self._restarts and self._restarts.engine(controls, step)
-        return engine or start_engine(
-            self._devices.case, controls, self._measures, step, self._settings.engine
-        )
+        """An engine at rest, with the case's wide-area controllers in the loop."""
+        driven, case = self._loop.controls(controls), self._devices.case
+        engine = self._restarts and self._restarts.engine(driven, step)
+        inner = engine or start_engine(case, driven, self._sensed, step, self._settings.engine)
+        return self._loop.around(inner, controls, self._measures, step)
 
 
 def _equal_spans(seconds: float, longest: float) -> list[float]:

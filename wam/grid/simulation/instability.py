@@ -94,7 +94,8 @@ class StabilityWatch:
             self.widest_swing = float(np.fmax.reduce(spread, initial=self.widest_swing))
             if (apart := spread > np.pi).any():
                 row = int(apart.argmax())
-                centre = 0.0 if stiff else np.nanmean(own[:, row])
+                anchors = [own[at, row] for at, i in enumerate(members) if self.machines[i].infinite]
+                centre = 0.0 if stiff else np.nanmean(anchors or own[:, row])
                 losses.append((row, members[int(np.nanargmax(np.abs(own[: len(members), row] - centre)))]))
         return min(losses, default=None)
 

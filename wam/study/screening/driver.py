@@ -105,7 +105,7 @@ def screen_contingencies(
         The limits for a stable run: its damping ratio, the seconds until every voltage is back at 90%, and its
         frequency nadir in Hz, which is by default 99% of the rated frequency.
     step
-        The integration step in seconds, until 1 s after clearing. Later steps are five times as long.
+        The integration step in seconds, until 1 s after clearing. Later steps are 2.5 times as long.
     engine, allow
         As in `simulate`.
     out
@@ -208,7 +208,11 @@ def screen_contingencies(
 
 
 def _outcome(stored: Any, screener: Screener, contingency: Contingency) -> Outcome:
-    return screener.failed(contingency, stored.reason) if isinstance(stored, Failure) else Outcome(**stored)
+    return (
+        screener.unjudged(contingency, "failed", stored.reason)
+        if isinstance(stored, Failure)
+        else Outcome(**stored)
+    )
 
 
 @contextmanager

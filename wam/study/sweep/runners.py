@@ -15,7 +15,8 @@ def check_runner(workers: int | None, scheduler: str | None) -> None:
         raise SettingError("workers", Advice("a cluster has its own. Leave out either this or {scheduler}."))
     if scheduler is not None and not scheduler.strip():
         raise SettingError("scheduler", "the address is empty. Give the one that `dask scheduler` prints.")
-    if workers is not None and not 1 <= workers <= (most := 4 * default_threads()):
+    most = 4 * default_threads()
+    if workers is not None and not 1 <= workers <= most:
         raise SettingError("workers", f"must be from 1 to {most}, four for each core, not {workers}.")
     if scheduler and not find_spec("distributed"):
         raise SettingError("scheduler", f"this needs Dask. {_INSTALL}")

@@ -1,10 +1,12 @@
 """Schedules a sweep's missing tasks, a few at a time, and frees each result once no task needs it."""
 
+import sys
 from collections import Counter, deque
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any, Protocol
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from wam.core.progress import Progress
 from wam.study.sweep.store import Store
@@ -48,7 +50,7 @@ class ThisProcess:
         return value
 
     def start(self, task: Task, inputs: Sequence[Any]) -> Any:
-        with threadpool_limits(1):
+        with _thread_pools(len(sys.modules)).limit(limits=1):
             return perform(task.kind, task.arguments, self._threads, *inputs)
 
     def watch(self, task: Task, handle: Any) -> None:
@@ -56,6 +58,12 @@ class ThisProcess:
 
     def finished(self) -> tuple[Task, Any]:
         return self._watched.pop()
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> Any:
+    """Finding the libraries takes milliseconds, so it is done again only when more modules have been loaded."""
+    return ThreadpoolController()
 
 
 def work_through(

@@ -40,7 +40,7 @@ class CompiledEngine:
             **{name: np.zeros(size) for name in ("rates", "slope", "bend", "twist", "motion", "residual")},
             controls=np.zeros(len(terminals.jolts)),
             counts=np.zeros(3, np.int64),
-            figures=np.zeros(3),
+            figures=np.array([0.0, 0.0, 0.0, trapezoid.TOLERANCE]),
         )
         self._most_stages = _MOST_STAGES if size >= _LEAST_LEAPING else np.inf
         program.given[STEP] = step
@@ -48,7 +48,7 @@ class CompiledEngine:
         trapezoid.end_instant(program, self._run)
         self._started = self._rescue_instant()  # Some models are initialised to only 1e-5.
 
-    def branch(self, terminals: Terminals, step: float) -> Self:
+    def branch(self, terminals: Terminals, step: float, tolerance: float) -> Self:
         """A copy of this engine, which must still be at rest, with other terminals. It shares only constants."""
         engine, program, run = copy(self), self._program, self._run
         engine._terminals, engine._step, engine._factoriser = terminals, step, copy(self._factoriser)
@@ -56,6 +56,7 @@ class CompiledEngine:
             given=program.given.copy(), scratch=program.scratch.copy(), results=program.results.copy()
         )
         engine._run = deepcopy(run)._replace(controls=np.zeros(len(terminals.jolts)))
+        engine._run.figures[trapezoid.ALLOWED_ERROR] = tolerance
         return engine
 
     def advance(self, spans: Floats, controls: Floats) -> Floats:

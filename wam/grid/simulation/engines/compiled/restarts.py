@@ -8,8 +8,13 @@ from wam.grid.case import Case
 from wam.grid.simulation.engines.compiled import find_program
 from wam.grid.simulation.engines.compiled.engine import CompiledEngine
 from wam.grid.simulation.engines.compiled.terminals import connect
+from wam.grid.simulation.engines.compiled.trapezoid import TOLERANCE
 from wam.grid.simulation.engines.interface import Control, Measure
 from wam.grid.simulation.engines.wiring import Wiring
+
+_RMS_TOLERANCE = TOLERANCE / 4
+"""Newton's method bounds the root of the sum of all the unknowns' squared errors, which is ever stricter as a case
+grows. These runs bound their mean square instead, though never looser than tenfold."""
 
 
 class Restarts:
@@ -24,6 +29,9 @@ class Restarts:
 
         with quiet_andes():
             self._program, self._directory, self._measured = find_program(case, (), measures, wire, kinds)
+        self._tolerance = min(
+            max(_RMS_TOLERANCE * len(self._program.initial) ** 0.5, TOLERANCE), 10 * TOLERANCE
+        )
         self._at_rest = CompiledEngine(self._program, self._measured, step, "It supports this case.")
 
     def engine(self, controls: Sequence[Control], step: float) -> CompiledEngine | None:
@@ -32,4 +40,4 @@ class Restarts:
             return None
         read = self._measured
         terminals = links._replace(readings=read.readings, scales=read.scales, offsets=read.offsets)
-        return self._at_rest.branch(terminals, step)
+        return self._at_rest.branch(terminals, step, self._tolerance)

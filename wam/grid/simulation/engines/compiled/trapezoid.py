@@ -16,7 +16,7 @@ from wam.grid.simulation.engines.compiled.sparse_lu import LuFactors
 from wam.grid.simulation.engines.compiled.terminals import Terminals
 from wam.grid.simulation.engines.interface import INSTANT, LEAST_VOLTAGE_KEPT
 
-_TOLERANCE = 1e-3
+TOLERANCE = 1e-3
 """The error that Newton's method may leave in an unknown, as a share of that unknown's change in a step."""
 _LEAST_MOTION = 1e-6
 _MOST_ITERATIONS = 12
@@ -27,7 +27,7 @@ _LARGEST_JUMP = 0.2
 
 DONE, INSTANT_UNSOLVED, STEP_UNSOLVED, JACOBIAN_STALE = range(4)
 ROW, STEPS_DONE, WASTE = range(3)
-CLOCK, STEP_LENGTH, CONTRACTION = range(3)
+CLOCK, STEP_LENGTH, CONTRACTION, ALLOWED_ERROR = range(4)
 
 # Inlined, since a call would copy every field of the tuples of arrays, which takes as long as a small case's step.
 _inner = jit("grid/simulation/engines", _nrt=False, fastmath={"reassoc", "contract", "nsz"}, forceinline=True)
@@ -197,7 +197,7 @@ def iterate(
         # The error left is about the correction times the rate at which corrections have been shrinking.
         contraction = size / previous if iteration else min(1.1 * run.figures[CONTRACTION] + 1e-3, 0.5)
         run.figures[CONTRACTION] = contraction
-        if size * contraction < _TOLERANCE * (1 - contraction):
+        if size * contraction < run.figures[ALLOWED_ERROR] * (1 - contraction):
             run.counts[WASTE] += max(iteration - 1, 0)
             strayed = False
             for i in program.voltages:
