@@ -53,12 +53,12 @@ def one_machine(folder, power=0.9, inertia=4.0, line_x=0.5, hertz=60):
     return wam.load_case(raw, dyr=dyr)
 
 
-def equal_area(power=0.9, inertia=4.0, line_x=0.5, hertz=60):
-    """The critical time of a solid fault at bus 2 of `one_machine`, which is cleared by opening one line."""
+def equal_area(power=0.9, inertia=4.0, line_x=0.5, hertz=60, lines_left=1):
+    """The critical time of a solid fault at bus 2 of `one_machine`, after which this many lines are in service."""
     before = TRANSFORMER_X + line_x / 2
     terminal = np.exp(1j * math.asin(power * before))
     internal = terminal + MACHINE_X * (terminal - 1) / before
-    start, peak = np.angle(internal), abs(internal) / (MACHINE_X + TRANSFORMER_X + line_x)
+    start, peak = np.angle(internal), abs(internal) / (MACHINE_X + TRANSFORMER_X + line_x / lines_left)
     last = math.pi - math.asin(power / peak)
     critical = math.acos(power * (last - start) / peak + math.cos(last))
     assert math.isclose(

@@ -59,10 +59,15 @@ def test_the_options_reach_the_runs(cli):
 
 
 def test_a_list_gives_buses_and_times_and_a_result_reads_back_as_one(tmp_path):
-    (path := tmp_path / "list.csv").write_text("Contingency;Fault bus;Clearing (s)\n8-7:1;8;0,05\ng1;;\n")
-    first = wam.screen_contingencies("kundur", contingency_file=path, contingencies=["G1", "8-9:2 at 8"])
+    (path := tmp_path / "list.csv").write_text(
+        "Contingency;Fault bus;Clearing (s)\n8-7:1;8;0,05\ng1;;\nat 7;;\n"
+    )
+    first = wam.screen_contingencies("kundur", contingency_file=path, contingencies=["G1 at 1", "8-9:2 at 8"])
     rows = {(each.name, each.fault_bus, each.clearing_s) for each in first.contingencies}
-    assert (len(first), rows) == (3, {("7-8:1", 8, 0.05), ("G1", 1, 0.1), ("8-9:2", 8, 0.1)})
+    assert (len(first), rows) == (
+        4,
+        {("bus 7", 7, 0.1), ("7-8:1", 8, 0.05), ("G1", 1, 0.1), ("8-9:2", 8, 0.1)},
+    )
     first.save(tmp_path / "table.csv")
     again = wam.screen_contingencies("kundur", contingency_file=tmp_path / "table.csv", clearing=0.2)
     assert again.contingencies == first.contingencies
@@ -77,6 +82,7 @@ def test_a_list_gives_buses_and_times_and_a_result_reads_back_as_one(tmp_path):
         ("name,fault_bus\nG1,12\n", "line 2: 'G1': kundur has no bus '12'"),
         ("name,clearing\nG1,80\n", "the clearing time must be from 0 to 1 s, not 80"),
         ("name,clearing (cycles)\nG1,1\n", "the column 'clearing (cycles)' is not known"),
+        ("name,fault_bus\nbus 7,8\n", "line 2: 'bus 7': the fault cannot also be at bus 8"),
         ("G1\nG2\n", "needs the column 'name'"),
     ],
 )

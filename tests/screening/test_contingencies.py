@@ -48,6 +48,19 @@ def test_the_critical_clearing_time_is_that_of_equal_areas(tmp_path, machine):
     assert [each.name for each in single_outages(screener.devices)] == ["1-2:1", "2-3:1", "2-3:2", "1_1"]
 
 
+def test_a_fault_that_clears_by_itself_trips_nothing(tmp_path, two_area):
+    screener = Screener(bench.one_machine(tmp_path))
+    seconds, bus, at_least = screener.critical_clearing("bus 2")
+    assert (seconds, bus, at_least) == (pytest.approx(bench.equal_area(lines_left=2), abs=0.003), 2, False)
+    outcome, mode = two_area.run("Fault at bus 8"), least_damped_mode(two_area.case)
+    assert (outcome.name, outcome.kind, outcome.status) == ("bus 8", "fault", "stable")
+    assert outcome.damping_ratio == pytest.approx(mode.damping_ratio, abs=0.01)
+    assert two_area.run("at 8") == two_area.run(Contingency("bus 8", 8)) == outcome
+    response, tripped = two_area.response("bus 8")
+    assert not tripped
+    assert response.voltages[-1] == pytest.approx(response.voltages[0], abs=0.005)
+
+
 @given(st.floats(0, 1.2), st.floats(0, 1.2), st.floats(0, 1), st.sampled_from([0.001, 0.005]))
 def test_the_search_finds_the_lesser_of_two_limits(near, far, guess, resolution):
     limits = {"near": near, "far": far}
@@ -90,7 +103,7 @@ def test_the_damping_is_that_of_the_eigenvalues_after_the_outage(two_area, line)
 
 
 def test_a_growing_swing_is_unstable_though_no_pole_slips():
-    weak = {"overrides": ["G*.stabiliser.KS=0.5"], "transfer": 400}
+    weak = {"overrides": ["G*.stabiliser.KS=-4"], "transfer": 400}
     mode = least_damped_mode(wam.load_case("kundur", outages=["8-9:1"], **weak))
     outcome = Screener(wam.load_case("kundur", **weak), ScreenSettings(clearing=0)).run("8-9:1")
     assert (outcome.stable, outcome.unstable_at_s) == (False, None)

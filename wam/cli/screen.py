@@ -52,7 +52,7 @@ def screen(
         _option(
             _WHAT,
             "NAME",
-            "As in 7-8:1, G2, 7-8:1+8-9:1 or '7-8:1 at 8'. Repeatable.",
+            "As in 7-8:1, G2, 7-8:1+8-9:1, '7-8:1 at 8', or 'bus 7' for a fault with no trip. Repeatable.",
             "--contingency",
             default="every line, transformer and unit",
         ),

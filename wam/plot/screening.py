@@ -12,7 +12,6 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from wam.core.errors import WamError
-from wam.grid.inventory import label
 from wam.plot.style import BLUE, GREY, INK, VERMILION, WIDTH_INCHES, literal, series, short_label, styled
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ def plot_ranking(screening: Screening) -> Figure:
     grid = figure.subplots(1, len(panels), sharey=True)
     for axes, panel in zip(grid, panels, strict=True):
         _draw_panel(axes, panel, rows)
-    grid[0].set_yticks(range(len(rows)), [short_label(f"{o.name} at {label(o.fault_bus)}") for o in rows])
+    grid[0].set_yticks(range(len(rows)), [short_label(o.title) for o in rows])
     grid[0].set_ylim(len(rows) - 0.4, -0.6)
     for at, outcome in enumerate(rows):
         if outcome.status != "stable":
@@ -125,7 +124,5 @@ def plot_traces(outcome: Outcome, traces: Traces) -> Figure:
             columns = math.ceil(len(curves) / 2) if len(curves) > 3 else len(curves)
             place = {"loc": "upper center", "bbox_to_anchor": (0.5, -0.22)}
             axes.legend(ncols=columns, fontsize=8, columnspacing=1, **place)
-    figure.suptitle(
-        literal(f"{outcome.name}, with the fault at bus {label(outcome.fault_bus)}: {outcome.status}")
-    )
+    figure.suptitle(literal(f"{outcome.title}: {outcome.status}"))
     return figure

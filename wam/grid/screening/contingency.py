@@ -9,19 +9,22 @@ from wam.grid.records import Idx
 from wam.grid.screening.settings import bad_clearing
 from wam.grid.simulation.device_names import Blame, Devices
 
+_FAULT_ALONE = re.compile(r"(?:fault\s+)?(?:at\s+bus|at|bus)\s+([^-+]+)", re.I)
+
 
 @dataclass(frozen=True)
 class Contingency:
-    """A three-phase fault that is cleared by tripping a line, a transformer or a unit.
+    """A three-phase fault that is cleared by tripping a line, a transformer or a unit, or that clears by itself.
 
     Attributes
     ----------
     name : str
         What trips, as `7-8:1` or `G2`. Devices that trip together are joined by `+`.
+        `bus 7` is a fault at that bus, with nothing tripped.
     fault_bus : str or None
         Where the fault is. By default, at the first device: a unit's terminals, or a branch's worse end.
     clearing : float or None
-        The seconds until the trip, if they differ from the screening's.
+        The seconds for which the fault lasts, if they differ from the screening's.
     """
 
     name: str
@@ -30,10 +33,12 @@ class Contingency:
 
     @classmethod
     def parse(cls, text: "Contingency | str") -> "Contingency":
-        """Read `7-8:1`, `G2`, `7-8:1+7-8:2` or, with the fault's bus, `7-8:1 at 8`."""
+        """Read `7-8:1`, `G2`, `7-8:1+7-8:2`, `bus 7` or, with the fault's bus, `7-8:1 at 8`."""
         if isinstance(text, Contingency):
             return text
-        name, *bus = re.split(r"\s+at\s+(?:bus\s+)?", str(text).strip(), maxsplit=1, flags=re.I)
+        if _FAULT_ALONE.fullmatch(text := str(text).strip()):
+            return cls(text)
+        name, *bus = re.split(r"\s+at\s+(?:bus\s+)?", text, maxsplit=1, flags=re.I)
         return cls(name, *bus[:1])  # type: ignore[arg-type]
 
 
@@ -47,6 +52,10 @@ class Tripped(NamedTuple):
     buses: tuple[Idx, ...]
     """Where the fault may be."""
 
+    @property
+    def device_count(self) -> int:
+        return len(self.lines) + len(self.units)
+
 
 def single_outages(devices: Devices) -> list[Contingency]:
     """The loss of each line, transformer and unit in service. An infinite bus is no unit that could trip."""
@@ -59,19 +68,25 @@ def find_tripped(contingency: Contingency, devices: Devices, blame: Blame) -> Tr
     if contingency.clearing is not None and (cause := bad_clearing(contingency.clearing)):
         raise blame(f"the clearing time {cause}")
     whole = contingency.name.strip()
-    is_unit = "+" in whole and any(unit.name == whole for unit in devices.case.units)
+    is_unit = any(unit.name == whole for unit in devices.case.units)
+    given = None if contingency.fault_bus is None else devices.bus(label(contingency.fault_bus), blame)
+    if not is_unit and (alone := _FAULT_ALONE.fullmatch(whole)):
+        bus = devices.bus(alone[1], blame)
+        if given not in (None, bus):
+            raise blame(f"the fault cannot also be at bus {label(given)}. Leave one bus out.")
+        return Tripped(f"bus {label(bus)}", (), (), (bus,))
     found: dict[str, Branch | Unit] = {}
     for name in [whole] if is_unit else map(str.strip, whole.split("+")):
         if not name or "@" in name:
-            raise blame("name a line or a unit, with no time, as in 7-8:1, G2 or '7-8:1 at 8'.")
+            raise blame(
+                "name a line, a unit or a bus, with no time, as in 7-8:1, G2, '7-8:1 at 8' or 'bus 7'."
+            )
         device = devices.line(name, blame)[0] if devices.names_a_line(name) else devices.unit(name, blame)
         if device in found.values():
             raise blame(f"{name} is tripped twice. Leave one out.")
         found[line_name(device) if isinstance(device, Branch) else device.name] = device
     first = next(iter(found.values()))
     buses = (first.from_bus, first.to_bus) if isinstance(first, Branch) else (first.bus,)
-    if contingency.fault_bus is not None:
-        buses = (devices.bus(label(contingency.fault_bus), blame),)
     lines = tuple(device for device in found.values() if isinstance(device, Branch))
     units = tuple(device for device in found.values() if isinstance(device, Unit))
-    return Tripped("+".join(found), lines, units, buses)
+    return Tripped("+".join(found), lines, units, buses if given is None else (given,))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from wam.grid.inventory import label
 from wam.grid.records import Idx
 
 Status = Literal["unstable", "no power flow", "failed", "stable", "splits"]
@@ -15,9 +16,9 @@ class Outcome:
     Attributes
     ----------
     name : str
-        What trips, as `simulate` takes it in `trips`.
+        What trips, as `simulate` takes it in `trips`, or `bus 7` for a fault that clears by itself.
     kind : str
-        `line`, `transformer`, `unit` or `multiple`.
+        `line`, `transformer`, `unit`, `multiple`, or `fault` if nothing trips.
     status : str
         `stable` or `unstable`; `no power flow` if it is not unstable within the run, but has no steady state;
         `splits` if it splits the network; or `failed` if the equations could not be solved.
@@ -64,3 +65,8 @@ class Outcome:
     frequency_nadir_hz: float | None = None
     critical_clearing_s: float | None = None
     critical_clearing_at_least: bool = False
+
+    @property
+    def title(self) -> str:
+        """The name with the fault's bus, as a list of contingencies spells it."""
+        return self.name if self.kind == "fault" else f"{self.name} at {label(self.fault_bus)}"

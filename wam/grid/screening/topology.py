@@ -41,8 +41,8 @@ class Topology:
         return [self._places[part] for part in parts]
 
     def kind(self, tripped: Tripped) -> str:
-        if len(tripped.lines) + len(tripped.units) > 1:
-            return "multiple"
+        if tripped.device_count != 1:
+            return "multiple" if tripped.device_count else "fault"
         if tripped.units:
             return "unit"
         return "transformer" if self._arrays.is_transformer[self.places(tripped.lines)].any() else "line"

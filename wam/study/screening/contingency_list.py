@@ -39,7 +39,7 @@ def list_contingencies(
     found = []
     for contingency, blame in given:
         tripped = find_tripped(contingency, devices, blame)
-        bus = None if contingency.fault_bus is None else tripped.buses[0]
+        bus = None if contingency.fault_bus is None and len(tripped.buses) > 1 else tripped.buses[0]
         found.append(replace(contingency, name=tripped.name, fault_bus=bus))
     return list(dict.fromkeys(found))
 
