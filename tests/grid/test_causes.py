@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import wam
+from wam.core import pencil
 from wam.core.progress import silent
-from wam.grid.small_signal import eigenvalues
 from wam.grid.validation.validate import validate_case
 
 NUDGE = 1e-5
@@ -82,7 +82,7 @@ def test_participation_foretells_the_effect_of_a_machine_s_damping():
 
 def test_the_search_of_a_large_case_finds_the_same_causes(monkeypatch):
     whole = wam.load_case("kundur")
-    monkeypatch.setattr(eigenvalues, "MOST_DENSE_STATES", 10)
+    monkeypatch.setattr(pencil, "MOST_DENSE_STATES", 10)
     searched = validate_case("kundur", whole.files, None, None, None, silent, {})
     assert not searched.spectrum.complete
     for ours, theirs in zip(searched.modes, whole.modes, strict=True):

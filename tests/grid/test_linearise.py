@@ -15,8 +15,8 @@ import scipy.signal
 import scipy.sparse
 
 import wam
+from wam.core.descriptor import Descriptor
 from wam.grid.simulation.channels import QUANTITIES
-from wam.grid.small_signal.descriptor import Descriptor
 from wam.plot.style import save_figure
 
 CENSUS = (

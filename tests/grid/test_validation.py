@@ -11,12 +11,12 @@ import openpyxl
 import pytest
 
 import wam
+from wam.core import pencil
 from wam.core.progress import silent
 from wam.grid import cache
 from wam.grid.andes_adapter.system import build_system, initialise, quiet_andes
 from wam.grid.power_flow import solve_power_flow
 from wam.grid.records import case_file
-from wam.grid.small_signal import eigenvalues
 from wam.grid.small_signal.equations import jacobian
 from wam.grid.validation.validate import validate_case
 
@@ -89,7 +89,7 @@ def test_a_zero_time_constant_gives_the_modes_of_a_tiny_one(tmp_path):
 def test_the_search_in_large_cases_finds_the_same_growth_and_modes(tmp_path, monkeypatch):
     path = two_area(tmp_path, IEEEST=[], TGOV1=[])
     whole = wam.load_case(path).spectrum
-    monkeypatch.setattr(eigenvalues, "MOST_DENSE_STATES", 0)
+    monkeypatch.setattr(pencil, "MOST_DENSE_STATES", 0)
     part = validate_case("case", (path,), None, None, None, silent, {}).spectrum
     assert not part.complete
     assert part.growth.rate == pytest.approx(whole.growth.rate)

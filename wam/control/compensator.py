@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wam.core.arrays import Complexes, Floats
+from wam.core.blocks import StateSpace, cascade
 from wam.core.plant import Compensator
 
 SETTINGS = 5
@@ -18,8 +19,6 @@ MOST_RATIO = 10.0
 """The usual bound on one stage's T1 / T2, which gives 55° of lead."""
 _PEAKS = np.array([[1, 0, 1, 0, 0], [1, 0, 0, 0, 1], [1, 0, 1, 0, 1]])
 """The gain above either stage's corners and above both. At no frequency is it greater than these and the gain."""
-
-StateSpace = tuple[Floats, Floats, Floats, Floats]
 
 
 @dataclass(frozen=True)
@@ -91,22 +90,6 @@ def sensitivities(settings: Floats, s: Complexes) -> Complexes:
     slopes[..., 1::2], slopes[..., 2::2] = of_lead - of_lag, (of_lead + of_lag) / 2
     responses: Complexes = gains * ((1 + above) / (1 + below)).prod(axis=2)
     return slopes * responses[..., None]
-
-
-def cascade(gains: Floats, steady: Floats, leads: Floats, lags: Floats) -> StateSpace:
-    """A, B, C and D of separate loops, a row each, that are a gain and stages (steady + s lead) / (1 + s lag)."""
-    loops, stages = lags.shape
-    size, each = loops * stages, np.arange(loops)
-    # Each row holds the signal so far, in terms of the states and then the inputs.
-    rates, signal = np.zeros((size, size + loops)), np.zeros((loops, size + loops))
-    signal[each, size + each] = gains
-    for stage in range(stages):
-        own, through = each * stages + stage, leads[:, stage] / lags[:, stage]
-        rates[own] = signal / lags[:, stage, None]
-        rates[own, own] = -1 / lags[:, stage]
-        signal *= through[:, None]
-        signal[each, own] = steady[:, stage] - through
-    return rates[:, :size], rates[:, size:], signal[:, :size], signal[:, size:]
 
 
 def state_space(settings: Floats) -> StateSpace:

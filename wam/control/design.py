@@ -132,8 +132,9 @@ class Designer:
             found, _ = search(problem, self._start, known, rng, progress, label, _LATER_WORK)
 
     def blame(self, suspects: Sequence[str]) -> None:
-        """Have the next search change the first of these units less, or the next if that one is held already."""
-        self._blamed.update([unit for unit in suspects if self._restraints[unit] < len(_PRICES)][:1])
+        """Have the next search change the first of these units less. Each search holds back twice as many."""
+        free = [unit for unit in suspects if self._restraints[unit] < len(_PRICES)]
+        self._blamed.update(free[: 1 + self._restraints.total()])
 
     def _settle(self) -> float:
         """Polish the settings a little, and return the damping that they give."""

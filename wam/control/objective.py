@@ -6,10 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from wam.control.compensator import SearchSpace, StateSpace, encode, sensitivities, state_space
-from wam.control.loops import Loop, damping_ratios, fixed_part, in_series
+from wam.control.compensator import SearchSpace, encode, sensitivities, state_space
+from wam.control.loops import Loop, damping_ratios, fixed_part
 from wam.control.reduction import ReducedPlant
 from wam.core.arrays import Complexes, Floats, Ints
+from wam.core.blocks import StateSpace, in_series
 from wam.core.plant import Compensator
 
 PLANNING_CRITERION = 0.05
@@ -29,7 +30,7 @@ _BROAD, _BROAD_SHARE = 5, 0.08
 """A minimum this many times as wide has this weight, to keep the next modes improving when the worst cannot."""
 _LEAST_PRICE = 5e-4
 """The price of a change, as a share of the damping. This one only makes the mildest of equal designs win."""
-_PRICED_AT = 2j * np.pi * np.geomspace(0.03, 3, 7)
+_PRICED_AT = np.asarray(2j * np.pi * np.geomspace(0.03, 3, 7), complex)
 """From the grid's frequency excursions to its fastest swings, which are what a stabiliser sees after a fault."""
 _GAIN_ERRORS = (0.97, 1.03)
 """The best settings for one exact model make eigenvalues meet, and the least error parts them. So all gains vary."""

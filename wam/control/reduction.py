@@ -11,9 +11,9 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse
 
-from wam.control.compensator import StateSpace
 from wam.control.loops import Loop, PlantModes, connections
 from wam.core.arrays import Complexes, Floats
+from wam.core.blocks import StateSpace
 
 _SAMPLED = np.geomspace(0.02, 400, 48)
 """Rad/s: from below the washouts to above the fastest exciter."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from wam.control.compensator import MOST_RATIO, SearchSpace, encode
-from wam.control.loops import Loop, PlantModes, damping_ratios
+from wam.control.loops import Loop, PlantModes
 from wam.control.objective import Criterion, soft_minimum
 from wam.core.arrays import Complexes, Floats
 from wam.core.plant import Compensator

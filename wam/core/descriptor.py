@@ -7,6 +7,7 @@ import scipy.sparse
 import scipy.sparse.linalg
 
 from wam.core.arrays import Complexes, Floats
+from wam.core.blocks import StateSpace
 from wam.core.linear_grid import Sparse
 
 _COLUMNS_AT_ONCE = 64
@@ -41,6 +42,19 @@ class Descriptor:
         reduced, n = scipy.sparse.hstack(blocks, format="csc"), len(states)
         blocks.clear()
         return reduced[:n, :n], reduced[:n, n:], reduced[n:, :n], reduced[n:, n:]
+
+    def with_feedback(self, control: StateSpace, drives: Floats, reads: Floats) -> "Descriptor":
+        """Add a controller, whose states come last. It reads `reads` × y, and `drives` × its output adds to u."""
+        sparse, states = scipy.sparse.csr_array, len(control[0])
+        a, b, c, d = map(sparse, control)
+        into, out_of = self.inputs @ sparse(drives), sparse(reads) @ self.outputs
+        blocks = [[self.jacobian + into @ d @ out_of, into @ c], [b @ out_of, a]]
+        return Descriptor(
+            np.concatenate([self.mass, np.ones(states)]),
+            scipy.sparse.block_array(blocks, format="csr"),
+            scipy.sparse.vstack([self.inputs, sparse((states, len(drives)))], format="csr"),
+            scipy.sparse.hstack([self.outputs, sparse((reads.shape[1], states))], format="csr"),
+        )
 
     def response(self, s: complex, columns: list[int]) -> Complexes:
         """The transfer matrix from these inputs, at one complex frequency."""

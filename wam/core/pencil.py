@@ -41,26 +41,23 @@ class Pencil:
         """The eigenvalues, and the left and right eigenvectors in columns. A large case gets only the weakest."""
         return self._solve_all() if self.complete else self._search(progress)
 
-    def factors(
-        self, values: Complexes, left: Complexes, right: Complexes, inputs: Sparse, outputs: Sparse
-    ) -> tuple[Complexes, Complexes]:
-        """How each output sees these modes, in a column each, and how each input drives them, in a row each.
+    def whole_vectors(self, left: Complexes, right: Complexes) -> tuple[Complexes, Complexes]:
+        """Extend eigenvectors to the algebraic variables, to any scale. The left ones become w, with wᵀJ = λwᵀE."""
+        factors = factorise(self.jacobian - _SHIFT * scipy.sparse.diags_array(self.mass))
 
-        The product of a mode's column and its row is its residue.
-        """
-        solver = factorise(self.jacobian - _SHIFT * scipy.sparse.diags_array(self.mass))
-        driven = solver.solve(inputs.toarray())[self.rows]
-        seen = solver.solve(outputs.T.toarray(), "T")[self.rows].T * self.mass[self.rows]
-        # Like units at one bus share an eigenvalue, and their left and right vectors do not come in pairs.
-        controlled = np.linalg.solve(left.conj().T @ right, left.conj().T @ driven)
-        return seen @ right * (values - _SHIFT) ** 2, controlled
+        def solve(columns: Complexes, trans: str) -> Complexes:
+            whole = np.zeros((len(self.mass), 2 * columns.shape[1]), order="F")
+            whole[self.rows] = np.ascontiguousarray(columns, dtype=complex).view(float)
+            return np.ascontiguousarray(factors.solve(whole, trans)).view(complex)
+
+        return solve(left.conj(), "T"), solve(self.mass[self.rows, None] * right, "N")
 
     def _solve_all(self) -> tuple[Complexes, Complexes, Complexes]:
         operator, size = self._inverse(_SHIFT), len(self.rows)
         blocks = np.array_split(np.eye(size), 1 + size // 100, axis=1)
         inverted, left, right = scipy.linalg.eig(np.hstack([operator @ b for b in blocks]), left=True)
         finite = np.abs(inverted) > 1 / _INFINITE
-        return _SHIFT + 1 / inverted[finite], left[:, finite], right[:, finite]
+        return _SHIFT + 1 / inverted[finite], left[:, finite], np.asarray(right[:, finite], complex)
 
     def _search(self, progress: Progress) -> tuple[Complexes, Complexes, Complexes]:
         """The eigenvalues and eigenvectors nearest to a set of points just right of the imaginary axis."""

@@ -8,6 +8,7 @@ import numpy as np
 import scipy
 
 from wam.core.arrays import Complexes, Floats, Ints, Numbers
+from wam.core.descriptor import factorise
 from wam.core.linear_grid import LinearGrid, Sparse, parts, real_form, scaling, selection
 from wam.locate.operating_point import readings
 from wam.locate.traces import Measurement
@@ -32,7 +33,7 @@ class Signatures:
         self._turning = (1j * at_rest).view(float)
         self._mean_angle = (1j / np.where(is_voltage, at_rest.conj(), np.inf) / is_voltage.sum()).view(float)
         pencil = (s * scipy.sparse.diags_array(grid.mass) - grid.jacobian).tocsc()
-        self._factors, self._type = scipy.sparse.linalg.splu(pencil, relax=1, panel_size=1), pencil.dtype
+        self._factors, self._type = factorise(pencil), pencil.dtype
         self.inputs = scipy.sparse.hstack([grid.injections, grid.shafts, grid.fields], format="csc")
         outputs = (self._of_voltages @ grid.voltages).astype(self._type)
         blocks = (outputs[at : at + _BLOCK].T.toarray() for at in range(0, outputs.shape[0], _BLOCK))

@@ -18,11 +18,11 @@ def plot_tuning(tuning: Tuning) -> Figure:
     panels = figure.subplots(rows, squeeze=False)[:, 0]
     _draw_modes(panels[0], tuning)
     if ringdown := tuning.ringdown:
-        for (times, speeds), look in (
-            (ringdown.before, {"color": VERMILION, "linestyle": "--", "label": "Before"}),
-            (ringdown.after, {"color": BLUE, "label": "After"}),
+        for (times, speeds), colour, style, name in (
+            (ringdown.before, VERMILION, "--", "Before"),
+            (ringdown.after, BLUE, "-", "After"),
         ):
-            panels[1].plot(times, 1000 * speeds, **look)
+            panels[1].plot(times, 1000 * speeds, color=colour, linestyle=style, label=name)
         panels[1].set(
             title=literal(ringdown.title), xlabel="Time (s)", ylabel="Speed less the mean (10⁻³ pu)"
         )
@@ -33,15 +33,16 @@ def plot_tuning(tuning: Tuning) -> Figure:
 
 def _draw_modes(axes: Axes, tuning: Tuning) -> None:
     top = min(max(2.5 * tuning.after, 3 * PLANNING_CRITERION), 0.8)
-    for name, look in (
-        ("modes_before", {"marker": "x", "color": VERMILION, "label": "Before"}),
-        ("modes_after", {"marker": "o", "color": BLUE, "markerfacecolor": "none", "label": "After"}),
+    points = tuning.operating_points
+    for listed, marker, colour, name in (
+        ([mode for point in points for mode in point.modes_before], "x", VERMILION, "Before"),
+        ([mode for point in points for mode in point.modes_after], "o", BLUE, "After"),
     ):
-        modes = np.reshape(
-            [mode for point in tuning.operating_points for mode in getattr(point, name)], (-1, 2)
-        )
+        modes = np.reshape(listed, (-1, 2))
         shown = modes[(modes[:, 1] <= top) & (modes[:, 0] <= _DRAWN_HZ)]
-        axes.plot(shown[:, 0], 100 * shown[:, 1], linestyle="none", markersize=5, clip_on=False, **look)
+        axes.plot(
+            shown[:, 0], 100 * shown[:, 1], marker, color=colour, mfc="none", ms=5, clip_on=False, label=name
+        )
     axes.axhline(100 * tuning.before, color=VERMILION, linestyle="--", linewidth=0.8)
     axes.axhline(100 * tuning.after, color=BLUE, linewidth=0.8)
     axes.axvspan(*tuning.band, color=GREY, alpha=0.08, linewidth=0, label="Tuned for")

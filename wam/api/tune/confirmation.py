@@ -9,11 +9,11 @@ from wam.api.tune.operating_points import OperatingPoint
 from wam.control.results import FaultCheck, Ringdown
 from wam.core.progress import Progress
 from wam.grid.screening import Screener
-from wam.grid.screening.screener import RESOLUTION
+from wam.grid.screening.clearing import RESOLUTION
 from wam.grid.stabilisers.faults import nearest_faults, swings
 
 LEAST_CLEARING_KEPT = 0.96
-"""Of a critical clearing time. Engineers allow a loss of 5%, and the faults and points not tried may lose a little more."""
+"""Of a critical clearing time. Engineers allow a loss of 5%, and the faults not tried may lose a little more."""
 _SMALL_GRID = 100
 _POINTS, _FAULTS = (4, 1), (10, 8)
 """How many operating points, and faults at each, are tried in a grid of up to that many buses, and in a larger one."""

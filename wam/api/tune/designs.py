@@ -214,7 +214,7 @@ class WideAreaTuner(Tuner):
                 dict(loop.signal),
                 each.gain,
                 loop.washout,
-                each.lead_lags,
+                tuple((lead, lag) for lead, lag in each.lead_lags),
                 limit,
                 self._delays,
                 self._rate,

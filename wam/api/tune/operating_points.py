@@ -28,6 +28,7 @@ class OperatingPoint:
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, f"tuned{tuned_suffix(self.case)}")
             path.write_bytes(content)
+            files: dict[str, Any]
             files = {"case": self.case.files[0], "dyr": path} if self.options["dyr"] else {"case": path}
             return load_case(**self.options | files | options)
 
@@ -54,7 +55,7 @@ def load_operating_points(
         progress("Solving the operating points", done, len(pairs))
         parts = [f"{transfer:g} MW"] if transfer is not None else []
         name = ", ".join(parts + [f"{outage} out"] * bool(outage)) or "As given"
-        own = options | {"transfer": transfer, "outages": [outage] if outage else None}
+        own: dict[str, Any] = options | {"transfer": transfer, "outages": [outage] if outage else None}
         try:
             loaded = load_case(case, **own)
             loaded.require_trust([*allow, "unstable"])

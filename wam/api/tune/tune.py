@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral, Real
 from typing import Any
@@ -109,11 +109,11 @@ def tune_damping(
     if isinstance(case, Case):
         raise SettingError("case", "give its name or file, since it is loaded anew at each operating point.")
     check_type(os.PathLike | str, case=case)
-    transfers = [transfers] if isinstance(transfers, Real) else list(transfers)
+    transfers = list(transfers) if isinstance(transfers, Iterable) else [transfers]
     outages, sites = ([names] if isinstance(names, str) else list(names) for names in (outages, sites))
     _check(add, target, max_gain, max_peak_gain, seed)
     timing = _timing(wide_area, delays, frame_rate)
-    options = {"dyr": dyr, "areas": areas, "load_model": load_model, "overrides": overrides}
+    options: dict[str, Any] = {"dyr": dyr, "areas": areas, "load_model": load_model, "overrides": overrides}
     options["net_user_models"] = net_user_models
     points, notes = load_operating_points(case, transfers, outages, allow, options, progress)
     units = _find_sites(points[0].case, sites)

@@ -40,7 +40,7 @@ def add_dynamics(
 ) -> tuple[Records, list[Finding]]:
     """Add a dyr file's models to a network. Those of the units in `units_out` are left out."""
     overrides = overrides or Overrides()
-    findings, in_file = Findings(), list(_records(path))
+    findings, in_file = Findings(), list(dyr_records(path))
     if not in_file:
         raise InputError(path, "there are no dynamic models in this file.")
     network = net_small_generators(network, in_file, findings)
@@ -68,7 +68,7 @@ def add_dynamics(
     return network | dynamics.records | loads.records(), dynamics.findings.gathered()
 
 
-def _records(path: Path) -> Iterator[PsseRecord]:
+def dyr_records(path: Path) -> Iterator[PsseRecord]:
     """A record runs on over lines until a slash."""
     fields: list[str] = []
     start = 0

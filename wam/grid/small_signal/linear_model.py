@@ -12,10 +12,10 @@ import scipy.sparse
 from threadpoolctl import threadpool_limits
 
 from wam.core.arrays import Complexes
+from wam.core.descriptor import Descriptor
 from wam.core.errors import CaseError, SettingError, WamError
 from wam.core.late_imports import Figure, pd
 from wam.core.results import ShownAsTable
-from wam.grid.small_signal.descriptor import Descriptor
 from wam.grid.small_signal.signals import choose
 
 _DRAWN_HZ = np.geomspace(0.1, 3, 240)

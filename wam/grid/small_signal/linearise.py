@@ -8,8 +8,10 @@ import numpy as np
 import scipy.sparse
 from threadpoolctl import threadpool_limits
 
+from wam.core.descriptor import Descriptor
 from wam.core.errors import CaseError
 from wam.core.linear_grid import Sparse
+from wam.core.pencil import MOST_DENSE_STATES
 from wam.core.progress import silent
 from wam.core.results import ReadOnlyDict
 from wam.grid.andes_adapter.system import quiet_andes
@@ -17,8 +19,6 @@ from wam.grid.case import Case
 from wam.grid.simulation.channels import Meter
 from wam.grid.simulation.engines.andes_engine import settle_empty_filters
 from wam.grid.simulation.engines.wiring import Wiring, link_controls
-from wam.grid.small_signal.descriptor import Descriptor
-from wam.grid.small_signal.eigenvalues import MOST_DENSE_STATES
 from wam.grid.small_signal.equations import LinearEquations
 from wam.grid.small_signal.linear_model import LinearModel
 from wam.grid.small_signal.signals import Input, Names, choose_inputs, choose_outputs

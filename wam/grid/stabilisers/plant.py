@@ -16,7 +16,8 @@ from wam.grid.inventory import label
 from wam.grid.simulation.engines.andes_engine import settle_empty_filters
 from wam.grid.simulation.engines.wiring import Wiring
 from wam.grid.small_signal.equations import LinearEquations, rotor_addresses
-from wam.grid.small_signal.linearise import linearise
+from wam.grid.small_signal.linearise import wired_equations
+from wam.grid.small_signal.signals import choose_inputs, choose_outputs
 from wam.grid.stabilisers.settings import Stabiliser
 
 _BYPASSED = Compensator(1.0, ((0.0, 0.0), (0.0, 0.0)))
@@ -60,8 +61,10 @@ def frequency_plant(case: Case) -> Plant:
     """The model from each exciter's Vref to the frequency of each machine's bus, as a PMU would measure it."""
     units = [unit for unit in case.units if unit.exciter is not None and not unit.infinite]
     buses = dict.fromkeys(f"f_{label(unit.bus)}" for unit in case.units if unit.machine is not None)
-    model = linearise(case, [f"dvref_{unit.name}" for unit in units], buses)
-    return Plant(model._descriptor, tuple(unit.name for unit in units), model.outputs)
+    drives = choose_inputs(case, [f"dvref_{unit.name}" for unit in units])
+    meters = choose_outputs(case, buses)
+    _, equations = wired_equations(case, list(drives.values()), list(meters.values()))
+    return Plant(equations, tuple(unit.name for unit in units), tuple(meters))
 
 
 def _input_address(system: Any, exciter: Any) -> int:

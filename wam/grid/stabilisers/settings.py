@@ -7,7 +7,7 @@ from wam.core.plant import WASHOUT, Compensator
 from wam.grid.andes_adapter.library import PREFIX
 from wam.grid.andes_adapter.system import empty_system
 from wam.grid.case import Case
-from wam.grid.records import Row
+from wam.grid.records import Idx, Row
 
 _SHORTEST_WASHOUT = 1.0
 """Seconds. Kundur gives 1 to 20 s. A shorter one takes away the inter-area modes."""
@@ -105,7 +105,7 @@ class Stabiliser:
 def find_stabilisers(case: Case) -> dict[str, Stabiliser]:
     """The stabiliser of each unit that has an exciter, or a new one where it has none."""
     models = empty_system(case.records).groups["PSS"].models
-    present = {}
+    present: dict[Idx, tuple[str, Row]] = {}
     for table in models.keys() & case.records.keys():
         defaults = {name: value.default for name, value in models[table].num_params.items()}
         present |= {row["avr"]: (table, defaults | row) for row in case.records[table] if row.get("u", 1)}

@@ -12,7 +12,7 @@ from wam.grid.case import Case
 from wam.grid.case_files import read_case
 from wam.grid.inventory import Unit, label
 from wam.grid.models import library
-from wam.grid.psse.dyr import _records
+from wam.grid.psse.dyr import dyr_records
 from wam.grid.psse.raw import unit_name
 from wam.grid.psse.text import read_lines
 from wam.grid.records import Records, Row
@@ -50,7 +50,7 @@ def _dyr(
     models = {stabiliser.model for stabiliser, _ in changes}
     present = {
         (unit_name(record.whole(0), record.text(2)), record.text(1).upper()): record
-        for record in _records(path)
+        for record in dyr_records(path)
         if record.text(1).upper() in models
     }
     read, added = list(read_lines(path)), []

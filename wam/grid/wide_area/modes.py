@@ -1,14 +1,14 @@
 """The modes of a case with its wide-area loops closed, and how they vary with the delay."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
-import scipy.sparse
+import scipy.linalg
 
-from wam.core.arrays import Floats
+from wam.core.blocks import delayed_filter, side_by_side
+from wam.core.descriptor import Descriptor
 from wam.core.errors import InputError, WamError
 from wam.core.progress import Progress
 from wam.core.wide_area import WideAreaLoop
@@ -16,7 +16,6 @@ from wam.grid.case import Case
 from wam.grid.inventory import label, line_name, name_key
 from wam.grid.records import Records
 from wam.grid.simulation.device_names import Devices
-from wam.grid.small_signal.descriptor import Descriptor
 from wam.grid.small_signal.eigenvalues import solve_spectrum
 from wam.grid.small_signal.equations import LinearEquations
 from wam.grid.small_signal.linearise import wired_equations
@@ -24,12 +23,6 @@ from wam.grid.small_signal.signals import choose_inputs
 from wam.grid.small_signal.spectrum import LoopDamping
 from wam.grid.validation.findings import Findings
 from wam.grid.wide_area.connection import connect_loop, running_loops
-
-_PADE_POLES = [pole for pole in np.roots([1, 20, 180, 840, 1680]) if pole.imag > 0]
-"""Of the fourth-order Padé approximant of a delay of 1 s."""
-_LONGEST_SECTION = 0.25
-"""In seconds. One approximant of this delay is within 0.3° at 2.5 Hz, and a longer delay takes several."""
-_StateSpace = tuple[Floats, Floats, Floats, Floats]
 
 
 def check_loops(case: Case, as_read: Records, has_outages: bool, findings: Findings) -> None:
@@ -96,34 +89,16 @@ def _switched_off(case: Case, as_read: Records) -> set[str]:
 def _closed(
     equations: LinearEquations, descriptor: Descriptor, loops: Sequence[WideAreaLoop], delays: Sequence[float]
 ) -> LinearEquations:
-    """With ż = A z + B y and u = C z + D y for the loops, add z to the equations."""
-    parts = [_state_space(loop, delay + 0.5 / loop.rate) for loop, delay in zip(loops, delays, strict=True)]
-    a, b, c, d = (scipy.sparse.csr_array(scipy.sparse.block_diag(each)) for each in zip(*parts, strict=True))
-    weights = scipy.sparse.block_diag([np.array([list(loop.signal.values())]) for loop in loops])
-    signals, drives = scipy.sparse.csr_array(weights) @ descriptor.outputs, descriptor.inputs
-    blocks = [[equations.jacobian + drives @ d @ signals, drives @ c], [b @ signals, a]]
+    """The equations with the loops' states added."""
+    parts = [
+        delayed_filter(loop.stages, delay + 0.5 / loop.rate)
+        for loop, delay in zip(loops, delays, strict=True)
+    ]
+    weights = scipy.linalg.block_diag(*(list(loop.signal.values()) for loop in loops))
+    closed = descriptor.with_feedback(side_by_side(parts), np.eye(len(loops)), weights)
     names = [
         f"x{n} wide-area loop {loop.unit}"
         for loop, part in zip(loops, parts, strict=True)
         for n in range(1, len(part[0]) + 1)
     ]
-    return equations.with_states(scipy.sparse.block_array(blocks, format="csr"), names)
-
-
-def _state_space(loop: WideAreaLoop, delay: float) -> _StateSpace:
-    """A loop's filters, and then its delay as all-pass sections of second order, which are well conditioned."""
-    blocks: list[list[list[list[float]]]] = [
-        [[[-1 / lag]], [[1 / lag]], [[level - lead / lag]], [[lead / lag]]]
-        for level, lead, lag in loop.stages
-    ]
-    sections = math.ceil(delay / _LONGEST_SECTION)
-    for pole in _PADE_POLES * sections:
-        size, decay = abs(pole) * sections / delay, -2 * pole.real * sections / delay
-        blocks.append([[[0, size], [-size, -decay]], [[0], [decay]], [[0, -2]], [[1]]])
-    return reduce(_in_series, ((np.array(a), np.array(b), np.array(c), np.array(d)) for a, b, c, d in blocks))
-
-
-def _in_series(first: _StateSpace, second: _StateSpace) -> _StateSpace:
-    (a1, b1, c1, d1), (a2, b2, c2, d2) = first, second
-    a = np.block([[a1, np.zeros((len(a1), len(a2)))], [b2 @ c1, a2]])
-    return a, np.vstack([b1, b2 @ d1]), np.hstack([d2 @ c1, c2]), d2 @ d1
+    return equations.with_states(closed.jacobian, names)
