@@ -26,7 +26,7 @@ _SHORTLIST = 6
 _TRIAL_STEPS, _PROPOSED = 40, 3
 _MOST_SEARCHES, _LATER_WORK = 9, 0.1
 _PRICES = (1.0, 10.0)
-"""The price of changing a loop after its first blame and its second, against what the best design could just pay."""
+"""The price of changing a loop after its first blame and its second, against what its change could just pay."""
 
 
 class Trial(NamedTuple):
@@ -44,6 +44,15 @@ class Design:
     loops: tuple[Loop, ...]
     compensators: tuple[Compensator, ...]
     contributions: Contributions | None
+
+    def without(self, unit: str) -> "Design":
+        """The same, with this unit left as it was."""
+        kept = [at for at, loop in enumerate(self.loops) if loop.unit != unit]
+        return Design(
+            tuple(self.loops[at] for at in kept),
+            tuple(self.compensators[at] for at in kept),
+            self.contributions,
+        )
 
 
 class Designer:
@@ -116,7 +125,6 @@ class Designer:
         problem, rng = self._problem(self._open, self.loops), np.random.default_rng(seed)
         label = "Searching with PSO-QI, and polishing"
         found, reached = search(problem, self._start, [self._settings], rng, progress, label)
-        dearest = problem.break_even(found[0])
         for number in range(1, _MOST_SEARCHES + 1):
             for settings in found:
                 self._settings = settings
@@ -124,17 +132,18 @@ class Designer:
             if number == _MOST_SEARCHES or not self._blamed:
                 return
             self._restraints.update(self._blamed)
+            blamed = [at for at, loop in enumerate(self.loops) if loop.unit in self._blamed]
             self._blamed.clear()
             held = np.array([self._restraints[loop.unit] for loop in self.loops])
-            problem.prices[held > 0] = dearest * np.take(_PRICES, held[held > 0] - 1)
+            for at in blamed:
+                problem.prices[at] = _PRICES[held[at] - 1] * problem.break_even(found[0], at)
             known = [found[0], np.where(np.repeat(held, SETTINGS), problem.unchanged, found[0])]
             label = f"Searching again for settings that pass the faults ({number})"
             found, _ = search(problem, self._start, known, rng, progress, label, _LATER_WORK)
 
     def blame(self, suspects: Sequence[str]) -> None:
-        """Have the next search change the first of these units less. Each search holds back twice as many."""
-        free = [unit for unit in suspects if self._restraints[unit] < len(_PRICES)]
-        self._blamed.update(free[: 1 + self._restraints.total()])
+        """Have the next search change the first of these units less, or the next if that one is held already."""
+        self._blamed.update([unit for unit in suspects if self._restraints[unit] < len(_PRICES)][:1])
 
     def _settle(self) -> float:
         """Polish the settings a little, and return the damping that they give."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
-from wam.control.compensator import SearchSpace, encode, sensitivities, state_space
+from wam.control.compensator import SETTINGS, SearchSpace, encode, sensitivities, state_space
 from wam.control.loops import Loop, damping_ratios, fixed_part
 from wam.control.reduction import ReducedPlant
 from wam.core.arrays import Complexes, Floats, Ints
@@ -17,6 +17,8 @@ PLANNING_CRITERION = 0.05
 """The least damping that planners usually accept."""
 _KEPT = 0.9
 """The share of their damping that the modes outside the band must keep, unless they are better than those in it."""
+_GOOD, _LOSS_SCALE = 0.1, 0.03
+"""In the band, the nth weakest mode must keep that share of what the nth weakest had, or of this good damping."""
 _RELIEF = 0.3
 """What is added to the damping of such a mode that has lost none, so that it is not the worst."""
 ENOUGH = 0.4
@@ -116,6 +118,8 @@ class DampingProblem:
         self._sizes = np.maximum(np.abs(self._present), [_USUAL_GAIN * loop.limits.gain for loop in loops])
         self.work = sum(_OVERHEAD + (len(a) + 2 * len(loops)) ** 2.5 for a, *_ in self._models)
         """In proportion to the time that one cost takes, which for such matrices grows more slowly than n³."""
+        present, _ = criterion.scores(self._eigenvalues(self._models, self.unchanged))
+        self._floors = _KEPT * np.sort(present[present < _GOOD]).clip(0)
 
     def _eigenvalues(self, models: Sequence[StateSpace], settings: Floats) -> Complexes:
         control = state_space(settings)
@@ -129,14 +133,27 @@ class DampingProblem:
     def least_damping(self, settings: Floats) -> float:
         return self._criterion.least_damping([self.eigenvalues(settings)])
 
-    def break_even(self, settings: Floats) -> float:
-        """The price of change at which these settings would be no better than leaving things as they are."""
-        paid = self._price(settings)[0] - self._price(self.unchanged)[0]
-        return _LEAST_PRICE * (1 + max(self.cost(self.unchanged) - self.cost(settings), 0) / max(paid, 1e-12))
+    def break_even(self, settings: Floats, loop: int) -> float:
+        """The price of changing one loop at which its new settings would be no better than its present ones."""
+        restored = np.where(np.arange(len(settings)) // SETTINGS == loop, self.unchanged, settings)
+        gained = min(self.cost(restored), self.cost(self.unchanged)) - self.cost(settings)
+        paid = self._price(settings)[0] - self._price(restored)[0]
+        return float(self.prices[loop] * (1 + max(gained, 0) / max(paid, 1e-9)))
 
     def cost(self, settings: Floats, width: float = SOFT) -> float:
         scores, _ = self._criterion.scores(self._eigenvalues(self._models, settings))
-        return self._price(settings)[0] - soft_minimum(scores, width)[0]
+        return self._price(settings)[0] - self._merit(scores, width)[0]
+
+    def _merit(self, scores: Floats, width: float) -> tuple[float, Floats]:
+        """The soft minimum, less what the other modes lose of what they must keep, and its slopes.
+
+        Without that loss, a stubborn mode is best damped by a new, weak one at its frequency, like a tuned mass.
+        """
+        least, slopes = soft_minimum(scores, width)
+        floors, weakest = np.full(len(scores), _KEPT * _GOOD), np.argsort(scores)[: len(self._floors)]
+        floors[weakest] = self._floors[: len(weakest)]
+        lost, weight = (floors - scores).clip(0), 1 / (len(self._models) * _LOSS_SCALE**2)
+        return least - weight * float(lost @ lost), slopes + 2 * weight * lost
 
     def cost_and_slopes(self, settings: Floats, width: float = SOFT) -> tuple[float, Floats]:
         """The cost, and its gradient. A change ΔK(s) in a loop moves an eigenvalue λ by its residue × ΔK(λ)."""
@@ -150,7 +167,7 @@ class DampingProblem:
             residues.append(((c @ right[: len(b)]).T * driven)[upper])
         values = np.concatenate(found).astype(complex)
         scores, steepness = self._criterion.scores(np.concatenate([values, self._fixed]))
-        least, weights = soft_minimum(scores, width)
+        least, weights = self._merit(scores, width)
         weights = (weights * steepness)[: len(values)]
         near = weights > 1e-9
         moves = np.vstack(residues)[near, :, None] * sensitivities(settings, values[near])

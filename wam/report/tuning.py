@@ -7,6 +7,7 @@ from wam.core.plant import Compensator
 from wam.report.page import Block, Chart, Page, ReportTable, Section
 
 _MOST_UNFOLDED = 12
+_NOTABLE = 0.01
 
 
 def tuning_page(tuning: Tuning) -> Page:
@@ -80,6 +81,14 @@ def findings(tuning: Tuning) -> list[str]:
     """The result in a few sentences."""
     modes = "inter-area damping" if tuning.wide_area else "damping"
     found = [f"The least {modes} goes from {tuning.before:z.1%} to {tuning.after:z.1%}."]
+    worst = min(tuning.operating_points, key=lambda point: point.after)
+    seconds = [ratio for listed in (worst.modes_before, worst.modes_after) for _, ratio in listed[1:2]]
+    if (
+        not tuning.wide_area
+        and seconds[1:]
+        and seconds[1] - seconds[0] > tuning.after - tuning.before + _NOTABLE
+    ):
+        found.append(f"That of the next mode goes from {seconds[0]:z.1%} to {seconds[1]:z.1%}.")
     if tuning.wide_area:
         shortest, longest = (1000 * delay for delay in tuning.wide_area[0].delays)
         found.append(

@@ -1,6 +1,6 @@
 """Tries new settings in nonlinear faults, where a high gain can cost synchronising torque."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,11 @@ from wam.grid.stabilisers.faults import nearest_faults, swings
 LEAST_CLEARING_KEPT = 0.96
 """Of a critical clearing time. Engineers allow a loss of 5%, and the faults not tried may lose a little more."""
 _SMALL_GRID = 100
-_POINTS, _FAULTS = (4, 1), (10, 8)
+_POINTS, _FAULTS = (4, 1), (16, 12)
 """How many operating points, and faults at each, are tried in a grid of up to that many buses, and in a larger one."""
 _DRAWN_CLEARING = 0.1
+_MOST_SUSPECTS = 4
+"""A fault is lost by the few machines that swing with it."""
 
 
 class Confirmation:
@@ -27,8 +29,6 @@ class Confirmation:
         large, self._progress = len(points[0].case.buses) > _SMALL_GRID, progress
         self._tried: list[tuple[OperatingPoint, Screener, list[tuple[str, float]]]] = []
         self._units = units
-        self.suspects: list[str] = []
-        """The changed units, first the one that swung hardest as the last fault to fail went unstable."""
         chosen = points[: _POINTS[large]] if units else []
         for point in chosen:
             screener = Screener(point.case)
@@ -50,7 +50,6 @@ class Confirmation:
                 if failed(checks[-1]):
                     faults.insert(0, faults.pop(number))
                     self._tried.insert(0, self._tried.pop(place))
-                    self._blame(new, checks[-1])
                     return checks, None
                 runs.append((old, new, checks[-1]))
         # The drawn fault is the most severe that trips a line, and that the usual protection clears.
@@ -65,10 +64,20 @@ class Confirmation:
         )
         return sorted(checks, key=lambda check: check.after_s / check.before_s), drawn and _ringdown(*drawn)
 
-    def _blame(self, new: Screener, check: FaultCheck) -> None:
-        _, speeds = swings(new, check.contingency, min(check.after_s + 2 * RESOLUTION, check.before_s))
-        last = {unit: np.abs(speed[len(speed) * 3 // 4 :]).max() for unit, speed in speeds.items()}
-        self.suspects = sorted(self._units, key=lambda unit: -last.get(unit, 0.0))
+    def suspects(self, check: FaultCheck, written: Callable[[str], bytes], **options: Any) -> list[str]:
+        """The units that swing most in the fault that last failed, first the one whose change costs it most time.
+
+        `written` gives the tuned file with one unit left as it was.
+        """
+        point, old, _ = self._tried[0]
+        _, speeds = swings(old, check.contingency, check.before_s)
+        units = sorted(self._units, key=lambda unit: -np.abs(speeds.get(unit, 0.0)).max())
+
+        def seconds_without(unit: str) -> float:
+            limit = Screener(point.tuned(written(unit), **options)).critical_clearing(check.contingency)
+            return limit.seconds if limit else 0.0
+
+        return sorted(units[:_MOST_SUSPECTS], key=seconds_without, reverse=True) + units[_MOST_SUSPECTS:]
 
 
 def failed(check: FaultCheck) -> bool:

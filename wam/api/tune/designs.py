@@ -71,6 +71,9 @@ class Tuner:
     def spectra(self, design: Design, content: bytes) -> Spectra:
         raise NotImplementedError
 
+    def written_without(self, design: Design, unit: str) -> bytes:
+        return next(iter(self.written(design.without(unit))))
+
     def weakest_first(self) -> list[OperatingPoint]:
         ratios = [self.criterion.least_damping([modes.values]) for modes in self.before]
         return [self.points[at] for at in np.argsort(ratios)]

@@ -152,12 +152,11 @@ def _confirmed(tuner: Tuner, request: Request) -> dict[str, Any]:
             faults, ringdown = confirmation.check(content, **tuner.load_options)
             if any(map(failed, faults)):
                 rejected.append(faults[-1])
-                designer.blame(confirmation.suspects)
                 continue
             if not tuner.improves(spectra := tuner.spectra(design, content)):
                 return _unchanged(tuner, rejected)
             after = min(point.after for point in tuner.changes(spectra))
-            tuner.notes += _remarks(after, bool(faults), rejected)
+            tuner.notes += _remarks(bool(faults), rejected) + _shortfall(after, tuner.weakest_first()[0].case)
             return settings | {
                 "operating_points": tuner.changes(spectra),
                 "added": added,
@@ -167,6 +166,8 @@ def _confirmed(tuner: Tuner, request: Request) -> dict[str, Any]:
                 "ringdown": ringdown,
                 "_content": content,
             }
+        written = partial(tuner.written_without, design)
+        designer.blame(confirmation.suspects(rejected[-1], written, **tuner.load_options))
     return _unchanged(tuner, rejected)
 
 
@@ -190,23 +191,29 @@ def _shortening(check: FaultCheck) -> str:
     )
 
 
-def _remarks(damping: float, tried: bool, rejected: Sequence[FaultCheck]) -> list[str]:
+def _remarks(tried: bool, rejected: Sequence[FaultCheck]) -> list[str]:
     remarks = []
     if rejected:
         count = f"{len(rejected)} designs were" if rejected[1:] else "One design was"
         remarks.append(f"{count} rejected for {_shortening(rejected[0])}.")
     if not tried:
         remarks.append("No fault near these units could be cleared as the case was, so none is compared.")
-    if damping < PLANNING_CRITERION:
-        state = (
-            "unstable"
-            if damping < 0
-            else f"below {PLANNING_CRITERION:.0%} damping, the usual planning criterion"
-        )
-        remarks.append(
-            f"The case is still {state}. `wam check` shows which machines take part in its weakest mode."
-        )
     return remarks
+
+
+def _shortfall(damping: float, case: Case) -> list[str]:
+    """What to look at if the damping is still too low at this, the weakest operating point."""
+    if damping >= PLANNING_CRITERION:
+        return []
+    state = (
+        "unstable" if damping < 0 else f"below {PLANNING_CRITERION:.0%} damping, the usual planning criterion"
+    )
+    cause = "`wam check` shows which machines take part in its weakest mode."
+    if mode := min(case.modes, key=lambda each: each.damping_ratio, default=None):
+        main = max(mode.participation, key=mode.participation.__getitem__)
+        if next(unit for unit in case.units if unit.name == main).exciter is None:
+            cause = f"Its {mode.frequency_hz:.2f} Hz mode is mostly {main}'s, which has no exciter for a stabiliser."
+    return [f"The case is still {state}. {cause}"]
 
 
 def _check(add: Any, target: Any, max_gain: Any, max_peak_gain: Any, seed: Any) -> None:

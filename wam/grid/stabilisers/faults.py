@@ -17,14 +17,19 @@ def nearest_faults(screener: Screener, units: Collection[str], most: int) -> dic
         if limit := screener.critical_clearing(name):
             tried += 1
             if limit.seconds:
-                found[f"{name} at {label(limit.fault_bus)}"] = limit.seconds
+                found[name if name.startswith("bus ") else f"{name} at {label(limit.fault_bus)}"] = (
+                    limit.seconds
+                )
         if len(found) == most or tried == 2 * most:
             break
     return found
 
 
 def _outwards(screener: Screener, units: Collection[str]) -> Iterator[str]:
-    """The lines in order of their distance from the units, which take turns, and then the units themselves."""
+    """The lines in order of their distance from the units, which take turns, and then the units themselves.
+
+    Where a line's trip would split the network, the fault is at its far end and clears by itself.
+    """
     at_bus = defaultdict(list)
     for line in screener.devices.lines:
         at_bus[line.from_bus].append((line, line.to_bus))
@@ -39,7 +44,10 @@ def _outwards(screener: Screener, units: Collection[str]) -> Iterator[str]:
         for _, line, far in turns:
             if line not in seen:
                 seen.add(line)
-                yield line_name(line)
+                if not screener.splits(line_name(line)):
+                    yield line_name(line)
+                elif far not in reached:
+                    yield f"bus {label(far)}"
             if far not in reached:
                 reached.add(far)
                 edge.append(far)
