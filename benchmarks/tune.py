@@ -32,8 +32,10 @@ def textbook(case, sites, band):
     known = find_stabilisers(case)
     opened = [known[unit] for unit in sites if not known[unit].is_new]
     plant = stabiliser_plant(case, opened)
-    loops = [present_stabiliser([plant], each.unit, each.compensator, GainLimits()) for each in opened]
-    loops += [speed_stabiliser(unit, GainLimits()) for unit in sites if known[unit].is_new]
+    loops = [
+        present_stabiliser([plant], each.unit, each.compensator, GainLimits(), each.unit) for each in opened
+    ]
+    loops += [speed_stabiliser(unit, GainLimits(), unit) for unit in sites if known[unit].is_new]
     criterion = Criterion.of(band, [PlantModes.of(stabiliser_plant(case)).values])
     problem = DampingProblem([reduce_plant(PlantModes.of(plant), loops)], loops, [0], criterion)
     off = Compensator(0, ((1, 1), (1, 1)))
@@ -70,7 +72,8 @@ def census(name):
     tuning = wam.tune_damping(**files)
     seconds, reached = time.perf_counter() - began, tuning.contributions
     if not reached:
-        return print(f"{name}: {tuning.before:.2%}, unchanged in {seconds:.0f} s", flush=True)
+        print(f"{name}: {tuning.before:.2%}, unchanged in {seconds:.0f} s", flush=True)
+        return
     peer = textbook(wam.load_case(**files), [each.unit for each in tuning.stabilisers], tuning.band)
     print(
         f"{name}: {len(tuning.stabilisers)} sites, {len(tuning.added)} new; {tuning.before:.2%} untuned, "
@@ -85,12 +88,8 @@ def census(name):
 def two_area(wide_area, seeds=5):
     """Points that were not tuned for, and every contingency that does not split the network, at both ends."""
     between = [{"transfer": mw, "outages": out} for mw in (415, 430, 445) for out in ([], ["7-8:1"])]
-    faults = [f"{line}:1 at {bus}" for line in ("7-8", "8-9") for bus in line.split("-")] + [
-        "G1",
-        "G2",
-        "G3",
-        "G4",
-    ]
+    faults = [f"{line}:1 at {bus}" for line in ("7-8", "8-9") for bus in line.split("-")]
+    faults += [f"G{unit}" for unit in range(1, 5)] + [f"bus {bus}" for bus in range(5, 12)]
     for seed in range(seeds):
         began = time.perf_counter()
         tuning = wam.tune_damping(
@@ -115,7 +114,8 @@ def two_area(wide_area, seeds=5):
                         kept.append(new.critical_clearing(fault).seconds / before)
         print(
             f"Two areas{', wide-area' * wide_area}, seed {seed}: {tuning.before:.1%} to {tuning.after:.1%} in "
-            f"{seconds:.0f} s; {min(ratios):.1%} between; {len(kept)} clearing times {min(kept):.3f} to {max(kept):.3f}.",
+            f"{seconds:.0f} s; {min(ratios):.1%} between; "
+            f"{len(kept)} clearing times {min(kept):.3f} to {max(kept):.3f}.",
             *tuning.notes,
             flush=True,
         )

@@ -29,7 +29,9 @@ class GainLimits:
         return Limits(self.gain or MOST_GAIN, self.peak_gain or MOST_PEAK_GAIN)
 
 
-def present_stabiliser(plants: Sequence[Plant], unit: str, present: Compensator, asked: GainLimits) -> Loop:
+def present_stabiliser(
+    plants: Sequence[Plant], unit: str, present: Compensator, asked: GainLimits, group: str
+) -> Loop:
     """A stabiliser that has been opened. A signal larger than the speed, such as power, is allowed less gain."""
     plant = next(each for each in plants if unit in each.inputs)
     rows = [plant.outputs.index(f"{kind}_{unit}") for kind in ("vs", "dw")]
@@ -44,11 +46,11 @@ def present_stabiliser(plants: Sequence[Plant], unit: str, present: Compensator,
         max(usual.gain / sizes[0], 0 if asked.gain else present.gain),
         max(usual.peak_gain / max(sizes), 0 if asked.peak_gain else present.peak_gain),
     )
-    return Loop(unit, {f"vs_{unit}": 1.0}, limits, present=present)
+    return Loop(unit, {f"vs_{unit}": 1.0}, limits, present=present, group=group)
 
 
-def speed_stabiliser(unit: str, asked: GainLimits) -> Loop:
-    return Loop(unit, {f"dw_{unit}": 1.0}, asked.of_new(), WASHOUT)
+def speed_stabiliser(unit: str, asked: GainLimits, group: str) -> Loop:
+    return Loop(unit, {f"dw_{unit}": 1.0}, asked.of_new(), WASHOUT, group=group)
 
 
 def wide_area_loops(

@@ -30,19 +30,26 @@ class Limits:
 
 
 class SearchSpace:
-    """The settings of several compensators as one vector, within their limits."""
+    """The settings of several compensators as one vector, within their limits. Those of one group are equal."""
 
-    def __init__(self, limits: Sequence[Limits]) -> None:
+    def __init__(self, limits: Sequence[Limits], groups: Sequence[str] = ("",)) -> None:
+        _, firsts, members = np.unique(groups, return_index=True, return_inverse=True)
+        self.free = (SETTINGS * firsts[:, None] + np.arange(SETTINGS)).ravel()
+        """The positions of the settings that can be chosen, which are those of each group's first."""
+        self.spread = np.kron(np.eye(len(firsts))[members], np.eye(SETTINGS))
+        """The matrix from those to all."""
+        limits = [limits[first] for first in firsts[members]]
         self.peaks = np.log([each.peak_gain for each in limits])
         stage = np.log([_CENTRES, (1 / MOST_RATIO, MOST_RATIO)])
         gains = np.log([[_LEAST_GAIN * (most := min(e.gain, e.peak_gain)), most] for e in limits])
         self.lower, self.upper = np.vstack([[gain, *stage, *stage] for gain in gains]).T
-        self.peak_rows = np.kron(np.eye(len(limits)), _PEAKS)
-        self.peak_bounds = np.repeat(self.peaks, len(_PEAKS))
+        self.peak_rows = np.kron(np.eye(len(firsts)), _PEAKS)
+        self.peak_bounds = np.repeat(self.peaks[firsts], len(_PEAKS))
+        """The limits on the peak gains, as linear bounds on the free settings."""
 
     def admit(self, settings: Floats) -> Floats:
         """Move settings within their bounds, and lower each gain until its peak is allowed."""
-        rows = settings.clip(self.lower, self.upper).reshape(-1, SETTINGS)
+        rows: Floats = (self.spread @ settings[self.free]).clip(self.lower, self.upper).reshape(-1, SETTINGS)
         rows[:, 0] -= ((rows @ _PEAKS.T).max(axis=1) - self.peaks).clip(0)
         return rows.ravel()
 
@@ -79,6 +86,13 @@ def rounded(settings: Floats, space: SearchSpace) -> tuple[Compensator, ...]:
         Compensator(round(int(gain * 10.0**n + 1e-9) / 10.0**n, n), tuple(zip(lead, lag, strict=True)))
         for gain, n, lead, lag in zip(gains.tolist(), digits, leads.tolist(), lags.tolist(), strict=True)
     )
+
+
+def partway(start: Floats, end: Floats, share: float) -> Floats:
+    """Settings this share of the way from one to the other. The gain moves in proportion, since it may start at 0."""
+    settings = start + share * (end - start)
+    settings[::SETTINGS] = np.log((1 - share) * np.exp(start[::SETTINGS]) + share * np.exp(end[::SETTINGS]))
+    return settings
 
 
 def sensitivities(settings: Floats, s: Complexes) -> Complexes:

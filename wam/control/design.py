@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wam.control.compensator import SETTINGS, rounded
+from wam.control.compensator import SETTINGS, partway, rounded
 from wam.control.loops import Loop, PlantModes, close_loops
 from wam.control.objective import WORTHWHILE, Criterion, DampingProblem
 from wam.control.reduction import reduce_plant
@@ -24,7 +24,11 @@ Candidates = Callable[[Sequence[PlantModes]], list[Loop]]
 _SHORTLIST = 6
 """How many of the loops that the residues favour are tried."""
 _TRIAL_STEPS, _PROPOSED = 40, 3
-_MOST_SEARCHES, _LATER_WORK = 9, 0.1
+_MOST_SEARCHES, _LATER_WORK = 7, 0.1
+_LEAST_RISE = 1.2
+"""Where there is nothing to retune, loops are added for at least this rise, even if the damping is on target."""
+_LAST_RESORTS = (0.5, 0.25)
+"""The shares of the last search's change that are offered if it fails too."""
 _PRICES = (1.0, 10.0)
 """The price of changing a loop after its first blame and its second, against what its change could just pay."""
 
@@ -45,9 +49,9 @@ class Design:
     compensators: tuple[Compensator, ...]
     contributions: Contributions | None
 
-    def without(self, unit: str) -> "Design":
-        """The same, with this unit left as it was."""
-        kept = [at for at, loop in enumerate(self.loops) if loop.unit != unit]
+    def without(self, group: str) -> "Design":
+        """The same, with this group of units left as it was."""
+        kept = [at for at, loop in enumerate(self.loops) if loop.group != group]
         return Design(
             tuple(self.loops[at] for at in kept),
             tuple(self.compensators[at] for at in kept),
@@ -68,7 +72,7 @@ class Designer:
         self._open, self._criterion, self._delays = modes, criterion, delays
         self._delay = float(np.mean(delays))
         self.loops = list(loops)
-        self._blamed: set[str] = set()
+        self._blamed: list[str] = []
         self._restraints: Counter[str] = Counter()
         self._start = np.ravel([first_settings(modes, loop, criterion, self._delay) for loop in loops])
         self._settings = self._start
@@ -78,9 +82,11 @@ class Designer:
     ) -> dict[str, float]:
         """Add the best loop until the damping reaches the target. Returns the damping after each, by its unit."""
         damping, added = self._settle(), {}
+        if not self.loops:
+            target = max(target, _LEAST_RISE * damping)
         for done in range(most):
             progress("Choosing sites", done, most)
-            if self.loops and damping >= target:
+            if damping >= target:
                 break
             if not (trials := self._try_loops(candidates)):
                 break
@@ -126,24 +132,26 @@ class Designer:
         label = "Searching with PSO-QI, and polishing"
         found, reached = search(problem, self._start, [self._settings], rng, progress, label)
         for number in range(1, _MOST_SEARCHES + 1):
+            if number == _MOST_SEARCHES:
+                found += [problem.space.admit(partway(problem.unchanged, found[0], s)) for s in _LAST_RESORTS]
             for settings in found:
                 self._settings = settings
                 yield Design(tuple(self.loops), rounded(settings, problem.space), reached)
-            if number == _MOST_SEARCHES or not self._blamed:
+            if number == _MOST_SEARCHES:
                 return
-            self._restraints.update(self._blamed)
-            blamed = [at for at, loop in enumerate(self.loops) if loop.unit in self._blamed]
+            self._restraints.update(set(self._blamed))
+            for group in dict.fromkeys(self._blamed):
+                price = _PRICES[self._restraints[group] - 1] * problem.break_even(found[0], group)
+                problem.prices[problem.groups == group] = price
             self._blamed.clear()
-            held = np.array([self._restraints[loop.unit] for loop in self.loops])
-            for at in blamed:
-                problem.prices[at] = _PRICES[held[at] - 1] * problem.break_even(found[0], at)
+            held = [self._restraints[loop.group] for loop in self.loops]
             known = [found[0], np.where(np.repeat(held, SETTINGS), problem.unchanged, found[0])]
             label = f"Searching again for settings that pass the faults ({number})"
             found, _ = search(problem, self._start, known, rng, progress, label, _LATER_WORK)
 
     def blame(self, suspects: Sequence[str]) -> None:
-        """Have the next search change the first of these units less, or the next if that one is held already."""
-        self._blamed.update([unit for unit in suspects if self._restraints[unit] < len(_PRICES)][:1])
+        """Have the next search change the first of these groups less, or the next if that one is held already."""
+        self._blamed += [group for group in suspects if self._restraints[group] < len(_PRICES)][:1]
 
     def _settle(self) -> float:
         """Polish the settings a little, and return the damping that they give."""

@@ -26,6 +26,11 @@ class Loop:
     """Seconds, or 0 if the signal has been through one already."""
     present: Compensator | None = None
     """The settings of a stabiliser that is there today."""
+    group: str = ""
+    """A name that it shares with the loops that must be set alike."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "group", self.group or self.unit)
 
 
 def fixed_part(loops: Sequence[Loop], delay: float) -> StateSpace:

@@ -106,7 +106,8 @@ class DampingProblem:
         delays: Sequence[float],
         criterion: Criterion,
     ) -> None:
-        self.space, self._criterion = SearchSpace([loop.limits for loop in loops]), criterion
+        self.groups, self._criterion = np.array([loop.group for loop in loops]), criterion
+        self.space = SearchSpace([loop.limits for loop in loops], self.groups.tolist())
         self._exact = [
             in_series(plant.model, fixed_part(loops, delay)) for plant in plants for delay in delays
         ]
@@ -133,12 +134,12 @@ class DampingProblem:
     def least_damping(self, settings: Floats) -> float:
         return self._criterion.least_damping([self.eigenvalues(settings)])
 
-    def break_even(self, settings: Floats, loop: int) -> float:
-        """The price of changing one loop at which its new settings would be no better than its present ones."""
-        restored = np.where(np.arange(len(settings)) // SETTINGS == loop, self.unchanged, settings)
+    def break_even(self, settings: Floats, group: str) -> float:
+        """The price of changing a group's loops at which its new settings would be no better than its present ones."""
+        restored = np.where(np.repeat(self.groups == group, SETTINGS), self.unchanged, settings)
         gained = min(self.cost(restored), self.cost(self.unchanged)) - self.cost(settings)
         paid = self._price(settings)[0] - self._price(restored)[0]
-        return float(self.prices[loop] * (1 + max(gained, 0) / max(paid, 1e-9)))
+        return float(self.prices[self.groups == group][0] * (1 + max(gained, 0) / max(paid, 1e-9)))
 
     def cost(self, settings: Floats, width: float = SOFT) -> float:
         scores, _ = self._criterion.scores(self._eigenvalues(self._models, settings))

@@ -85,20 +85,20 @@ def polish(problem: DampingProblem, start: Floats, steps: int, width: float = SO
     space = problem.space
     tried: list[tuple[float, Floats]] = []
 
-    def cost_and_slopes(settings: Floats) -> tuple[float, Floats]:
+    def cost_and_slopes(free: Floats) -> tuple[float, Floats]:
         if len(tried) >= steps:
             raise StopIteration
-        cost, slopes = problem.cost_and_slopes(settings, width)
-        tried.append((cost, settings.copy()))
-        return _SCALE * cost, _SCALE * slopes
+        cost, slopes = problem.cost_and_slopes(settings := space.spread @ free, width)
+        tried.append((cost, settings))
+        return _SCALE * cost, _SCALE * slopes @ space.spread
 
     with suppress(StopIteration):
         scipy.optimize.minimize(
             cost_and_slopes,
-            space.admit(start),
+            space.admit(start)[space.free],
             jac=True,
             method="SLSQP",
-            bounds=scipy.optimize.Bounds(space.lower, space.upper),
+            bounds=scipy.optimize.Bounds(space.lower[space.free], space.upper[space.free]),
             constraints=scipy.optimize.LinearConstraint(space.peak_rows, ub=space.peak_bounds),
             options={"maxiter": steps, "ftol": 1e-5},
         )

@@ -1,6 +1,7 @@
 """Tries new settings in nonlinear faults, where a high gain can cost synchronising torque."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,31 +9,37 @@ import numpy as np
 from wam.api.tune.operating_points import OperatingPoint
 from wam.control.results import FaultCheck, Ringdown
 from wam.core.progress import Progress
-from wam.grid.screening import Screener
+from wam.grid.screening import Contingency, Screener
 from wam.grid.screening.clearing import RESOLUTION
 from wam.grid.stabilisers.faults import nearest_faults, swings
 
 LEAST_CLEARING_KEPT = 0.96
 """Of a critical clearing time. Engineers allow a loss of 5%, and the faults not tried may lose a little more."""
-_SMALL_GRID = 100
-_POINTS, _FAULTS = (4, 1), (16, 12)
-"""How many operating points, and faults at each, are tried in a grid of up to that many buses, and in a larger one."""
+_SMALL_GRID, _POINTS = 100, 4
+"""So many operating points are tried in a grid of up to so many buses, and one in a larger grid."""
+_WORK, _FEWEST_FAULTS = 8000, 12
+"""The faults in all, times the buses, which is about 10 s of work. In a small grid that is every single fault."""
 _DRAWN_CLEARING = 0.1
 _MOST_SUSPECTS = 4
 """A fault is lost by the few machines that swing with it."""
 
 
 class Confirmation:
-    """Faults near the changed units, at the first of these operating points, and their critical clearing times."""
+    """Faults near the changed units, at the first of these operating points, and their critical clearing times.
 
-    def __init__(self, points: Sequence[OperatingPoint], units: Collection[str], progress: Progress) -> None:
-        large, self._progress = len(points[0].case.buses) > _SMALL_GRID, progress
+    `units` gives the group of each.
+    """
+
+    def __init__(
+        self, points: Sequence[OperatingPoint], units: Mapping[str, str], progress: Progress
+    ) -> None:
+        buses, self._progress = len(points[0].case.buses), progress
         self._tried: list[tuple[OperatingPoint, Screener, list[tuple[str, float]]]] = []
         self._units = units
-        chosen = points[: _POINTS[large]] if units else []
+        chosen = points[: _POINTS if buses <= _SMALL_GRID else 1] if units else []
         for point in chosen:
             screener = Screener(point.case)
-            faults = nearest_faults(screener, units, _FAULTS[large])
+            faults = nearest_faults(screener, units, max(_WORK // buses // len(chosen), _FEWEST_FAULTS))
             self._tried.append((point, screener, list(faults.items())))
             progress("Finding the present critical clearing times", len(self._tried), len(chosen))
 
@@ -41,6 +48,9 @@ class Confirmation:
         checks, runs = [], []
         for place, (point, old, faults) in enumerate(self._tried):
             new = Screener(point.tuned(content, **options))
+            # One run shows whether a fault is likely to fail, where its critical time takes ten.
+            if doubtful := next((fault for fault in faults if not _survives(new, *fault)), None):
+                faults.insert(0, faults.pop(faults.index(doubtful)))
             for number, (name, before) in enumerate(faults):
                 limit = new.critical_clearing(name)
                 checks.append(FaultCheck(point.name, name, before, limit.seconds if limit else 0.0))
@@ -65,24 +75,29 @@ class Confirmation:
         return sorted(checks, key=lambda check: check.after_s / check.before_s), drawn and _ringdown(*drawn)
 
     def suspects(self, check: FaultCheck, written: Callable[[str], bytes], **options: Any) -> list[str]:
-        """The units that swing most in the fault that last failed, first the one whose change costs it most time.
+        """The groups that swing most in the fault that last failed, first the one whose change costs it most time.
 
-        `written` gives the tuned file with one unit left as it was.
+        `written` gives the tuned file with one group left as it was.
         """
         point, old, _ = self._tried[0]
         _, speeds = swings(old, check.contingency, check.before_s)
         units = sorted(self._units, key=lambda unit: -np.abs(speeds.get(unit, 0.0)).max())
+        groups = list(dict.fromkeys(self._units[unit] for unit in units))
 
-        def seconds_without(unit: str) -> float:
-            limit = Screener(point.tuned(written(unit), **options)).critical_clearing(check.contingency)
+        def seconds_without(group: str) -> float:
+            limit = Screener(point.tuned(written(group), **options)).critical_clearing(check.contingency)
             return limit.seconds if limit else 0.0
 
-        return sorted(units[:_MOST_SUSPECTS], key=seconds_without, reverse=True) + units[_MOST_SUSPECTS:]
+        return sorted(groups[:_MOST_SUSPECTS], key=seconds_without, reverse=True) + groups[_MOST_SUSPECTS:]
 
 
 def failed(check: FaultCheck) -> bool:
     """Whether the time is shorter than allowed by more than the search's last millisecond can explain."""
     return check.after_s + RESOLUTION / 2 < LEAST_CLEARING_KEPT * check.before_s
+
+
+def _survives(screener: Screener, name: str, before: float) -> bool:
+    return bool(screener.run(replace(Contingency.parse(name), clearing=LEAST_CLEARING_KEPT * before)).stable)
 
 
 def _ringdown(old: Screener, new: Screener, check: FaultCheck) -> Ringdown:

@@ -71,8 +71,8 @@ class Tuner:
     def spectra(self, design: Design, content: bytes) -> Spectra:
         raise NotImplementedError
 
-    def written_without(self, design: Design, unit: str) -> bytes:
-        return next(iter(self.written(design.without(unit))))
+    def written_without(self, design: Design, group: str) -> bytes:
+        return next(iter(self.written(design.without(group))))
 
     def weakest_first(self) -> list[OperatingPoint]:
         ratios = [self.criterion.least_damping([modes.values]) for modes in self.before]
@@ -126,9 +126,13 @@ class StabiliserTuner(Tuner):
             self._modes([stabiliser_plant(p.case, opened) for p in self.points]) if opened else self.before
         )
         plants = [each.plant for each in modes]
-        loops = [present_stabiliser(plants, each.unit, each.compensator, limits) for each in opened]
-        loops += [speed_stabiliser(unit, limits) for unit in request.sites if known[unit].is_new]
-        free = [speed_stabiliser(unit, limits) for unit, each in known.items() if each.is_new]
+        loops = [
+            present_stabiliser(plants, each.unit, each.compensator, limits, each.group) for each in opened
+        ]
+        loops += [
+            speed_stabiliser(unit, limits, known[unit].group) for unit in request.sites if known[unit].is_new
+        ]
+        free = [speed_stabiliser(unit, limits, each.group) for unit, each in known.items() if each.is_new]
         return Designer(modes, loops, self.criterion, [0.0]), lambda _: free
 
     def written(self, design: Design) -> dict[bytes, dict[str, Any]]:
@@ -168,14 +172,19 @@ class StabiliserTuner(Tuner):
             self.notes.append(
                 f"These have no gain and lead-lags to tune, and are left as they are: {listing(fixed)}."
             )
-        units = [each.unit for each in present if each.can_be_tuned]
-        if len(units) <= MOST_RETUNED:
-            return units
+        groups = {each.unit: each.group for each in present if each.can_be_tuned}
+        if len(groups) <= MOST_RETUNED:
+            return list(groups)
+        loops = [speed_stabiliser(unit, limits, group) for unit, group in groups.items()]
+        order = list(dict.fromkeys(loop.group for loop in ranked(self.before, loops, self.criterion)))
+        units = sorted(groups, key=lambda unit: order.index(groups[unit]))
+        # A group is tuned whole or not at all.
+        cut = order.index(groups[units[MOST_RETUNED]]) or 1
+        chosen = [unit for unit in units if groups[unit] in order[:cut]]
         self.notes.append(
-            f"Of {len(units)} stabilisers, the {MOST_RETUNED} with most hold on the weak modes are tuned."
+            f"Of {len(groups)} stabilisers, the {len(chosen)} with most hold on the weak modes are tuned."
         )
-        loops = ranked(self.before, [speed_stabiliser(unit, limits) for unit in units], self.criterion)
-        return [loop.unit for loop in loops[:MOST_RETUNED]]
+        return chosen
 
 
 class WideAreaTuner(Tuner):

@@ -145,7 +145,9 @@ def _confirmed(tuner: Tuner, request: Request) -> dict[str, Any]:
     """The best design that raises the damping and passes the faults, as the fields of a `Tuning`."""
     designer, candidates = tuner.designer(request)
     added = designer.add_loops(candidates, request.add, request.target, tuner.progress)
-    confirmation = Confirmation(tuner.weakest_first(), [loop.unit for loop in designer.loops], tuner.progress)
+    confirmation = Confirmation(
+        tuner.weakest_first(), {loop.unit: loop.group for loop in designer.loops}, tuner.progress
+    )
     rejected: list[FaultCheck] = []
     for design in designer.designs(request.seed, tuner.progress):
         for content, settings in tuner.written(design).items():

@@ -9,8 +9,6 @@ from wam.grid.andes_adapter.system import empty_system
 from wam.grid.case import Case
 from wam.grid.records import Idx, Row
 
-_SHORTEST_WASHOUT = 1.0
-"""Seconds. Kundur gives 1 to 20 s. A shorter one takes away the inter-area modes."""
 _WIDEST_OUTPUT = 0.2
 """In pu. Kundur gives 0.1 to 0.2 for the upper limit. A wider one lets a stabiliser overrule the regulator."""
 
@@ -50,6 +48,8 @@ class Stabiliser:
     """Its model's name in the case's records."""
     values: Row
     is_new: bool = False
+    group: str = ""
+    """The first unit at its bus with the same exciter and stabiliser. A plant sets such units alike."""
 
     @property
     def model(self) -> str:
@@ -90,9 +90,7 @@ class Stabiliser:
         new = {name: share * compensator.gain for name, share in zip(fields.gains, shares, strict=True)}
         for (lead, lag), (t1, t2) in zip(fields.lead_lags, compensator.lead_lags, strict=True):
             new |= {lead: t1 / t2 if fields.as_ratios and t2 else t1, lag: t2}
-        if fields.washout and (
-            not values[fields.washout[0]] or values[fields.washout[1]] < _SHORTEST_WASHOUT
-        ):
+        if not all(values[name] for name in fields.washout):
             new |= dict.fromkeys(fields.washout, WASHOUT)
         (lower, upper), names = self.output_limits, fields.limits
         if upper > _WIDEST_OUTPUT or (boosted and names[1:]):
@@ -104,15 +102,27 @@ class Stabiliser:
 
 def find_stabilisers(case: Case) -> dict[str, Stabiliser]:
     """The stabiliser of each unit that has an exciter, or a new one where it has none."""
-    models = empty_system(case.records).groups["PSS"].models
+    families = empty_system(case.records).groups
+    models = families["PSS"].models
     present: dict[Idx, tuple[str, Row]] = {}
     for table in models.keys() & case.records.keys():
         defaults = {name: value.default for name, value in models[table].num_params.items()}
         present |= {row["avr"]: (table, defaults | row) for row in case.records[table] if row.get("u", 1)}
-    return {
-        unit.name: Stabiliser(unit.name, *present[unit.exciter])
-        if unit.exciter in present
-        else Stabiliser(unit.name, NEW_MODEL, NEW_VALUES, is_new=True)
-        for unit in case.units
-        if unit.exciter is not None and not unit.infinite
+    exciters = {
+        row["idx"]: (table, row)
+        for table in families["Exciter"].models.keys() & case.records.keys()
+        for row in case.records[table]
     }
+    found, groups = {}, dict[object, str]()
+    for unit in case.units:
+        if unit.exciter is not None and not unit.infinite:
+            table, values = present.get(unit.exciter, (NEW_MODEL, NEW_VALUES))
+            kind = unit.bus, _kind(table, values), _kind(*exciters[unit.exciter])
+            group = groups.setdefault(kind, unit.name)
+            found[unit.name] = Stabiliser(unit.name, table, values, unit.exciter not in present, group)
+    return found
+
+
+def _kind(table: str, row: Row) -> tuple[object, ...]:
+    """A device's model and values, without its names, links and rating."""
+    return table, *(str(row[name]) for name in sorted(row.keys() - {"idx", "name", "syn", "avr", "Sn"}))
