@@ -3,7 +3,7 @@
     python benchmarks/screen.py [speed] [verdicts] [clearing] [damping] [ends] [sample] [large]
 
 All but `clearing` need the public cases in ../shared/data/census. `large` screens the whole of ACTIVSg2000 on every
-core, and is run only if it is named. `sample` times one in forty of its contingencies.
+core, and is run only if it is named. `sample` times a seeded sample of its contingencies.
 """
 
 import math
@@ -19,8 +19,10 @@ from scipy.integrate import quad
 from threadpoolctl import threadpool_limits
 
 import wam
+from wam.grid.andes_adapter.system import build_system, quiet_andes
 from wam.grid.screening import Contingency, Screener, ScreenSettings
 from wam.grid.screening.contingency import single_outages
+from wam.grid.simulation.device_names import Devices
 
 CENSUS = Path(__file__).resolve().parents[2] / "shared/data/census"
 MACHINE_X, TRANSFORMER_X = 0.3, 0.1
@@ -73,6 +75,10 @@ def simulated(screener, count):
     return whole[:: max(1, len(whole) // count)]
 
 
+def drawn(items, count):
+    return [items[at] for at in np.random.default_rng(0).choice(len(items), count, replace=False)]
+
+
 def timed(work, *arguments, **settings):
     began = time.process_time()
     return work(*arguments, **settings), time.process_time() - began
@@ -84,38 +90,62 @@ def fresh_screening(case, **settings):
     return wam.screen_contingencies(case, **settings)
 
 
+def andes_alone(case, outcome, step):
+    """The time of ANDES's own `TDS.run` for a branch's contingency, with no set-up. All else is at its defaults."""
+    line = Devices(case).line(outcome.name, wam.WamError)[0]
+    start, cleared = 0.01, 0.01 + outcome.clearing_s
+    events = {
+        "Fault": [{"bus": outcome.fault_bus, "tf": start, "tc": cleared, "xf": 1e-4}],
+        "Toggle": [{"model": "Line", "dev": line.idx, "t": cleared + 1e-4}],
+    }
+    with quiet_andes():
+        system = build_system(case.records | events, case.name)
+        system.PFlow.run()
+        system.TDS.config.no_tqdm, system.TDS.config.tf, system.TDS.config.tstep = 1, cleared + 10, step
+        system.TDS.init()
+        finished, seconds = timed(system.TDS.run)
+    assert finished
+    return seconds
+
+
 def speed():
     case = census("activsg500")
-    wam.screen_contingencies(
-        "kundur", clearing=time.time() % 0.01, workers=1
-    )  # numba's kernels serve all cases.
+    fresh_screening(wam.load_case("kundur"), workers=1)  # numba's kernels serve all cases.
     result, seconds = timed(fresh_screening, case, workers=1)
     runs = [each for each in result.contingencies if each.status != "splits"]
     ours = seconds / len(runs)
     print(f"ACTIVSg500: {dict(Counter(each.status for each in result.contingencies))}")
     print(f"  {seconds:.1f} s with compiling, or {1e3 * ours:.1f} ms for each of the {len(runs)} simulated")
-    sample = [each for each in runs if each.stable][len(runs) // 8 :: len(runs) // 4]
     quiet = {"amplitude": 0, "engine": "andes"}
     setup = timed(wam.simulate, case, duration=0.2, **quiet)[1]
     andes = Screener(case, ScreenSettings(engine="andes"))
     assert andes.transients.engine == "andes"
-    fixed, alike = [], []
-    for each in sample:
+
+    def simulate(each):
         events = {"faults": f"{each.fault_bus}@0+0.1", "trips": f"{each.name}@0.1001"}
-        fixed.append(timed(wam.simulate, case, duration=10.2, **events, **quiet)[1] - setup)
-        alike.append(timed(andes.run, Contingency(each.name, each.fault_bus))[1] - setup)
-    for label, times in (("at 10 ms throughout", fixed), ("on the screening's own steps", alike)):
-        theirs = np.mean(times)
-        print(f"  ANDES {label}, less its set-up: {theirs:.2f} s, or {theirs / ours:.0f} times as long")
+        return timed(wam.simulate, case, duration=10.1, **events, **quiet)[1] - setup
+
+    peers = {
+        "The andes engine at 10 ms": simulate,
+        "The andes engine on the screening's steps": lambda each: (
+            timed(andes.response, each.title)[1] - setup
+        ),
+        "TDS.run at 10 ms": lambda each: andes_alone(case, each, 0.01),
+        "TDS.run at its default of 33 ms": lambda each: andes_alone(case, each, 1 / 30),
+    }
+    chosen = drawn(sorted((each for each in runs if each.kind != "unit"), key=lambda each: each.name), 6)
+    for label, peer in peers.items():
+        theirs = np.mean([peer(each) for each in chosen])
+        print(f"  {label}, less its set-up: {theirs:.2f} s, or {theirs / ours:.0f} times as long", flush=True)
 
 
 def verdicts():
-    """Half of the faults last 10 ms less than their critical time and half 10 ms more, where a verdict is hard."""
-    for name, count in (("nets68", 4), ("activsg500", 4)):
+    """Each fault lasts 0.1 s, and then 10 ms less and more than its critical time, where a verdict is hard."""
+    for name, count in (("nets68", 5), ("saudi", 4), ("activsg500", 4)):
         case = census(name)
         ours, theirs = (Screener(case, ScreenSettings(engine=engine)) for engine in ("compiled", "andes"))
         pairs = []
-        for each in simulated(ours, count):
+        for each in drawn([each for each in single_outages(ours.devices) if not ours.splits(each)], count):
             seconds, bus, at_least = ours.critical_clearing(each)
             for clearing in (0.1, *(() if at_least or seconds < 0.01 else (seconds - 0.01, seconds + 0.01))):
                 contingency = Contingency(each.name, bus, min(clearing, 1.0))
@@ -183,14 +213,15 @@ def ends():
 
 
 def sample():
-    screener = Screener(census("activsg2000"))
-    listed = single_outages(screener.devices)
-    screener.run(listed[0])
-    outcomes, seconds = timed(lambda: [screener.run(each) for each in listed[20::40]])
-    print(f"ACTIVSg2000: {dict(Counter(each.status for each in outcomes))} in {seconds:.1f} s")
-    print(
-        f"  All {len(listed)} would take {seconds / len(outcomes) * len(listed) / 60:.1f} minutes on one core."
-    )
+    case = census("activsg2000")
+    listed = single_outages(Devices(case))
+    fresh_screening(wam.load_case("kundur"), workers=1)
+    chosen = drawn(listed, 200)
+    setup = timed(fresh_screening, case, contingencies=chosen[:1], workers=1)[1]
+    result, seconds = timed(fresh_screening, case, contingencies=chosen, workers=1)
+    whole = setup + (seconds - setup) * (len(listed) - 1) / (len(chosen) - 1)
+    print(f"ACTIVSg2000: {dict(Counter(each.status for each in result.contingencies))} in {seconds:.1f} s")
+    print(f"  All {len(listed)} would take {whole / 60:.1f} minutes on one core.")
 
 
 def large():

@@ -60,7 +60,7 @@ def test_the_options_reach_the_runs(cli):
 
 def test_a_list_gives_buses_and_times_and_a_result_reads_back_as_one(tmp_path):
     (path := tmp_path / "list.csv").write_text(
-        "Contingency;Fault bus;Clearing (s)\n8-7:1;8;0,05\ng1;;\nat 7;;\n"
+        "Contingency;Fault bus;Clearing (s)\n8-7:1;8,0;0,05\ng1;;\nat 7;;\n"
     )
     first = wam.screen_contingencies("kundur", contingency_file=path, contingencies=["G1 at 1", "8-9:2 at 8"])
     rows = {(each.name, each.fault_bus, each.clearing_s) for each in first.contingencies}
@@ -83,6 +83,7 @@ def test_a_list_gives_buses_and_times_and_a_result_reads_back_as_one(tmp_path):
         ("name,clearing\nG1,80\n", "the clearing time must be from 0 to 1 s, not 80"),
         ("name,clearing (cycles)\nG1,1\n", "the column 'clearing (cycles)' is not known"),
         ("name,fault_bus\nbus 7,8\n", "line 2: 'bus 7': the fault cannot also be at bus 8"),
+        ("name,fault_bus\n7-8:1 at 7,8\n", "the fault cannot also be at bus 8"),
         ("G1\nG2\n", "needs the column 'name'"),
     ],
 )

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -13,9 +14,10 @@ from hypothesis import strategies as st
 import wam
 from wam.core.resources import bundled
 from wam.core.wide_area import WideAreaLoop
-from wam.grid.screening import Contingency, Screener, ScreenSettings
+from wam.grid.screening import Contingency, Outcome, Screener, ScreenSettings
 from wam.grid.screening.clearing import find_critical_clearing
 from wam.grid.screening.contingency import single_outages
+from wam.grid.screening.criteria import Criteria
 from wam.grid.screening.ringdown import least_damped
 from wam.grid.wide_area.storage import TABLE, loop_rows
 
@@ -181,9 +183,44 @@ def test_the_power_flow_is_that_of_loading_the_case_with_the_outage(public_data)
 
 
 def test_no_fault_is_put_where_it_resonates_with_a_series_capacitor(public_data):
-    outcome = Screener(bench.census("wecc179_v30"), ScreenSettings(both_ends=True)).run("14-24")
+    screener = Screener(bench.census("wecc179_v30"), ScreenSettings(both_ends=True))
+    outcome = screener.run("14-24")
     assert outcome.fault_bus == 14
     assert "bus 24 resonates" in outcome.reason
+    # Both ends of this capacitor resonate, and the user may still choose one.
+    moved, chosen = screener.run("130-131"), screener.run("130-131 at 131")
+    assert (moved.fault_bus, moved.status, chosen.fault_bus) == (119, "stable", 131)
+    assert "resonates" in chosen.reason
+    assert (
+        screener.response(moved.title)[0].voltages.max()
+        < 2.5
+        < screener.response(chosen.title)[0].voltages.max()
+    )
+
+
+def test_a_damping_that_the_run_leaves_unclear_comes_from_a_longer_one(two_area):
+    brief = Screener(two_area.case, ScreenSettings(duration=4))
+    response, _ = brief.response("7-8:1")
+    assert least_damped(response.speeds[response.late :], 0.1, response.late_step) is None
+    mode = least_damped_mode(wam.load_case("kundur", outages=["7-8:1"]))
+    assert brief.run("7-8:1").damping_ratio == pytest.approx(mode.damping_ratio, abs=0.015)
+
+
+def test_an_instability_after_the_run_is_a_remark_and_not_the_verdict(public_data):
+    case = bench.census("nets68")
+    outcome, longer = (Screener(case, ScreenSettings(duration=s)).run("18-49 at 18") for s in (10, 20))
+    assert (outcome.stable, longer.stable) == (True, False)
+    assert outcome.reason == f"A longer run is unstable. {longer.reason}"
+
+
+def test_a_figure_within_its_limit_does_not_outrank_one_beyond():
+    def run(damping=0.2, recovery=0.0, nadir=60.0):
+        figures = {"damping_ratio": damping, "voltage_recovery_s": recovery, "frequency_nadir_hz": nadir}
+        return Outcome("G1", "unit", "stable", True, **figures)
+
+    worst_first = [run(0.01), run(0.04, 5), run(recovery=None), run(0.1, 3), run(nadir=55), run(0.1, 1, 59)]
+    worst_first += [run(0.06), run(recovery=1), run()]
+    assert all(a < b for a, b in pairwise(map(Criteria(0.05, 2, 59.4).rank, worst_first)))
 
 
 def test_a_wide_area_loop_acts(two_area, tmp_path):

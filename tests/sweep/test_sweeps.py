@@ -15,7 +15,7 @@ import wam
 from wam.core.errors import Setting, WamError
 from wam.core.resources import bundled
 from wam.core.result_folders import MANIFEST, ResultFolder
-from wam.study.sweep import driver, scheduling, store, worker
+from wam.study.sweep import driver, runners, scheduling, store, worker
 from wam.study.sweep.sweep_file import SweepFile
 
 STUDY = """
@@ -290,7 +290,7 @@ def test_a_sweep_builds_on_a_study_and_moves_keys_together(tmp_path):
 
 
 def test_only_a_scheduler_needs_dask(write, monkeypatch):
-    monkeypatch.setattr(driver, "find_spec", lambda name: None)
+    monkeypatch.setattr(runners, "find_spec", lambda name: None)
     with pytest.raises(wam.WamError, match=r'pip install "\.\[cluster\]"'):
         wam.run_sweep(write("[sweep.vary]\nseed = [0]"), scheduler="tcp://127.0.0.1:0")
 

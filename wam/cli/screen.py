@@ -151,10 +151,11 @@ def _print_screening(result: "Screening") -> None:
         )
     if any(map(result.criteria.violations, shown)):
         say("* is beyond its limit.")
-    if reasons := [f"{each.name}: {each.reason}" for each in shown if each.reason]:
+    if reasons := dict.fromkeys(each.reason for each in shown if each.reason):
         say()
     for reason in reasons:
-        say(textwrap.fill(reason, 100, subsequent_indent="  "))
+        names = ", ".join(each.name for each in shown if each.reason == reason)
+        say(textwrap.fill(f"{names}: {reason}", 100, subsequent_indent="  ", break_on_hyphens=False))
     say()
     for finding in result.findings:
-        say(textwrap.fill(finding, 100, initial_indent="- ", subsequent_indent="  "))
+        say(textwrap.fill(finding, 100, initial_indent="- ", subsequent_indent="  ", break_on_hyphens=False))

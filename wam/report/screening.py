@@ -188,7 +188,8 @@ def _method(screening: Screening) -> Section:
     blocks = [
         f"Each contingency is a three-phase fault through {settings.fault_reactance:g} pu, which the trip clears "
         f"after {settings.clearing:g} s, and {settings.duration:g} s after that. A unit is faulted at its terminals. "
-        f"A branch is faulted {end}. A list may give its own buses and times, and faults that clear with no trip. The {screening.engine} engine ran them.",
+        f"A branch is faulted {end}. A list may give its own buses and times, and faults that clear with no "
+        f"trip. The {screening.engine} engine ran them.",
         "A run is unstable if two rotors swing 180° apart, a voltage stays below 0.5 pu for a second, or a swing "
         "grows. The damping is that of the least damped mode which the contingency excites. No relay acts.",
         *screening.notes,

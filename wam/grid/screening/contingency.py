@@ -63,6 +63,11 @@ def single_outages(devices: Devices) -> list[Contingency]:
     return [Contingency(name) for name in (*map(line_name, devices.lines), *units)]
 
 
+def two_buses(second: Idx | None) -> str:
+    """Why a contingency whose name holds its fault's bus cannot take this one too."""
+    return f"the fault cannot also be at bus {label(second)}. Leave one bus out."
+
+
 def find_tripped(contingency: Contingency, devices: Devices, blame: Blame) -> Tripped:
     """Look a contingency up in a case. `blame` makes the error for one that does not fit."""
     if contingency.clearing is not None and (cause := bad_clearing(contingency.clearing)):
@@ -73,7 +78,7 @@ def find_tripped(contingency: Contingency, devices: Devices, blame: Blame) -> Tr
     if not is_unit and (alone := _FAULT_ALONE.fullmatch(whole)):
         bus = devices.bus(alone[1], blame)
         if given not in (None, bus):
-            raise blame(f"the fault cannot also be at bus {label(given)}. Leave one bus out.")
+            raise blame(two_buses(given))
         return Tripped(f"bus {label(bus)}", (), (), (bus,))
     found: dict[str, Branch | Unit] = {}
     for name in [whole] if is_unit else map(str.strip, whole.split("+")):

@@ -42,7 +42,10 @@ class Criteria:
         return [name for name, fails in failed.items() if fails and outcome.stable]
 
     def rank(self, outcome: Outcome) -> tuple[float, ...]:
-        """A key that sorts by status, by whether a limit is broken, and then by damping, voltage and frequency."""
+        """A key that sorts by status, then by the figures that break a limit, and then by all of them.
+
+        The figures count in the order damping, voltage recovery, frequency nadir.
+        """
         status = get_args(Status).index(outcome.status)
         if outcome.stable is False:
             return (
@@ -53,7 +56,14 @@ class Criteria:
                 *_figures(outcome),
             )
         damping, recovery, nadir = _figures(outcome)
-        return status, 1, not self.violations(outcome), damping, -recovery, nadir
+        figures = {"damping": damping, "voltage": -recovery, "frequency": nadir}
+        broken = self.violations(outcome)
+        return (
+            status,
+            1,
+            *(v if name in broken else math.inf for name, v in figures.items()),
+            *figures.values(),
+        )
 
 
 def _figures(outcome: Outcome) -> list[float]:

@@ -116,7 +116,7 @@ class OutageFlows:
         rows, columns, diagonal, size = self._rows, self._columns, self._diagonal, len(start)
         angles, sizes = np.angle(start), abs(start)
         free_p, free_q = ~slack[rows], ~holds[rows]
-        for _ in range(_MOST_ITERATIONS):
+        for iteration in range(_MOST_ITERATIONS):
             voltages = sizes * np.exp(1j * angles)
             terms = voltages[rows] * (admittances * voltages[columns]).conj()
             powers = np.bincount(rows, terms.real, size) + 1j * np.bincount(rows, terms.imag, size)
@@ -124,7 +124,8 @@ class OutageFlows:
             mismatch = np.concatenate(
                 [excess.real * ~slack, np.where(holds, sizes - self._set_points, excess.imag)]
             )
-            if abs(mismatch).max() < _TOLERANCE:
+            # Even the intact grid takes a step, so that every outage inherits its order of pivots.
+            if iteration and abs(mismatch).max() < _TOLERANCE:
                 return voltages, powers
             by_angle, by_size = -1j * terms, terms / sizes[columns]
             by_angle[diagonal] += 1j * powers

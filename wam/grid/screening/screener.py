@@ -22,6 +22,9 @@ _WIDE_SWING_DEG = 60.0
 """A third of the way to a loss of synchronism. A branch that swings further is also faulted at its other end."""
 _RETRY = 5
 """A run that cannot be solved is repeated with steps that are this many times shorter."""
+_LONGER = 2.0
+"""A stable run whose damping is unclear or negative is repeated for this many times as long. Its verdict stands."""
+_LATER = "A longer run is unstable."
 _ALONE = "The run with the fault could not be solved, and the trip alone is unstable."
 _NO_POWER_FLOW = "No power flow carries the load without it, within the plants' reactive limits."
 
@@ -75,6 +78,8 @@ class Screener:
             outcome = self._worse_end(tripped, buses, clearing)
         if outcome.stable is None and (alone := self._simulate(tripped, buses[0], 0)).stable is False:
             outcome = replace(outcome, status="unstable", stable=False, reason=f"{_ALONE} {alone.reason}")
+        if outcome.stable and (outcome.damping_ratio is None or outcome.damping_ratio < 0):
+            outcome = self._followed_longer(tripped, outcome)
         reasons, places = [outcome.reason, remark], self._topology.places
         if self.flows.voltages(places(tripped.lines), places(tripped.units)) is None:
             outcome = outcome if outcome.stable is False else replace(outcome, status="no power flow")
@@ -121,6 +126,14 @@ class Screener:
             return max(outcome, self._simulate(tripped, buses[1], clearing), key=_severity)
         return outcome
 
+    def _followed_longer(self, tripped: Tripped, outcome: Outcome) -> Outcome:
+        """Read the damping from a longer run, whose late swings are small enough to be a sum of modes."""
+        assert outcome.fault_bus is not None
+        longer = self._simulate(tripped, outcome.fault_bus, outcome.clearing_s, _LONGER)
+        if longer.mode_hz:
+            outcome = replace(outcome, damping_ratio=longer.damping_ratio, mode_hz=longer.mode_hz)
+        return replace(outcome, reason=f"{_LATER} {longer.reason}") if longer.stable is False else outcome
+
     def _critical(
         self, tripped: Tripped, buses: list[Idx], guess: float, resolution: float
     ) -> CriticalClearing:
@@ -129,18 +142,20 @@ class Screener:
 
         return find_critical_clearing(is_stable, buses, guess, resolution)
 
-    def _simulate(self, tripped: Tripped, bus: Idx, clearing: float) -> Outcome:
+    def _simulate(self, tripped: Tripped, bus: Idx, clearing: float, stretch: float = 1.0) -> Outcome:
         blank = Outcome(tripped.name, self._topology.kind(tripped), "stable", True, "", bus, clearing)
         try:
-            response, lost = self._respond(tripped, bus, clearing)
+            response, lost = self._respond(tripped, bus, clearing, stretch)
         except CaseError as error:  # Some of ANDES's models cannot be tripped.
             cause = str(error).removeprefix(f"{self.case.name}: ")
             return replace(blank, status="failed", stable=None, reason=cause[0].upper() + cause[1:])
         return self.reader.judge(blank, response, lost, self._topology.idle_buses(tripped))
 
-    def _respond(self, tripped: Tripped, bus: Idx, clearing: float) -> tuple[Response, list[int]]:
+    def _respond(
+        self, tripped: Tripped, bus: Idx, clearing: float, stretch: float = 1.0
+    ) -> tuple[Response, list[int]]:
         for step in (self.settings.step, self.settings.step / _RETRY):
-            response = self.transients.run(tripped, bus, clearing, step)
+            response = self.transients.run(tripped, bus, clearing, stretch * self.settings.duration, step)
             if not response.instability or response.instability.kind != "unsolved":
                 break
         return response, [self.transients.machines.index(u) for u in tripped.units if u.machine is not None]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array
-from scipy.sparse.csgraph import connected_components
+from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.sparse.linalg import splu
 
 from wam.core.arrays import Bools, Ints
@@ -81,12 +81,29 @@ class Topology:
         buses = sorted(faults, key=lambda bus: -faults[bus][0])
         if not (resonant := [bus for bus in buses if faults[bus][1] > _BYPASSED_PU]):
             return buses, ""
-        others = [bus for bus in buses if bus not in resonant]
-        remark = f"A solid fault at bus {' or '.join(map(label, resonant))} resonates with a series capacitor"
-        return (
-            others or buses,
-            f"{remark}, whose bypass is not modelled{', so it is left out' * bool(others)}.",
+        remark = (
+            f"A solid fault at bus {' or '.join(map(label, resonant))} resonates with a series capacitor, "
+            "whose bypass is not modelled"
         )
+        if others := [bus for bus in buses if bus not in resonant]:
+            return others, f"{remark}, so it is left out."
+        # A single bus is a unit's or the user's own choice.
+        if len(buses) > 1 and (nearest := self._nearest_without_resonance(buses)) is not None:
+            return [nearest], f"{remark}, so the fault is at the nearest bus where it does not."
+        return buses, f"{remark}."
+
+    def _nearest_without_resonance(self, buses: list[Idx]) -> Idx | None:
+        """The bus that is fewest branches from these, and among such the one whose fault is the most severe."""
+        starts = [self._bus_places[bus] for bus in buses]
+        hops = dijkstra(
+            self._links(self._closed), directed=False, indices=starts, unweighted=True, min_only=True
+        )
+        for distance in np.unique(hops[np.isfinite(hops)]):
+            ring = np.flatnonzero((hops == distance) & ~self._arrays.is_star).tolist()
+            faults = {at: self._solid_fault(at) for at in ring}
+            if usable := [at for at, (_, highest) in faults.items() if highest <= _BYPASSED_PU]:
+                return self._case.buses[max(usable, key=faults.__getitem__)]
+        return None
 
     def _solid_fault(self, bus: int) -> tuple[float, float]:
         """How fast a fault here begins to feed energy into the rotors' swings, and the highest voltage in it."""
@@ -124,7 +141,9 @@ class Topology:
         return np.flatnonzero(~np.isin(parts, kept))
 
     def _parts(self, closed: Bools) -> Ints:
-        near, far = self._arrays.ends[closed].T
-        links = csr_array((np.ones(len(near)), (near, far)), (self._size,) * 2)
-        parts: Ints = connected_components(links, directed=False)[1]
+        parts: Ints = connected_components(self._links(closed), directed=False)[1]
         return parts
+
+    def _links(self, closed: Bools) -> Any:
+        near, far = self._arrays.ends[closed].T
+        return csr_array((np.ones(len(near)), (near, far)), (self._size,) * 2)

@@ -67,15 +67,15 @@ class Transients:
                 self._restarts = Restarts(devices.case, kinds, self._sensed, settings.step)
         self.engine = "compiled" if self._restarts else self._start([], settings.step).name
 
-    def run(self, tripped: Tripped, bus: Idx, clearing: float, step: float) -> Response:
-        """Fault this bus for `clearing` seconds, and then trip. The run stops at any instability."""
+    def run(self, tripped: Tripped, bus: Idx, clearing: float, duration: float, step: float) -> Response:
+        """Fault this bus for `clearing` seconds, trip, and go on for `duration`. The run stops at any instability."""
         controls = [Control("fault", bus), *(Control("line", line.idx) for line in tripped.lines)]
         controls += [Control("unit", unit.static) for unit in tripped.units]
         # Longer steps would blur the frames of a wide-area controller.
         longest = step if self._loop.units else LATE_STEPS * step
         late_step = INTERVAL / math.ceil(INTERVAL / longest - 1e-6)
         engine = self._start(controls, late_step)
-        spans, values, cleared, late = self._schedule(controls, clearing, step)
+        spans, values, cleared, late = self._schedule(controls, clearing, duration, step)
         ends, watched = np.cumsum(spans), len(self._watch.measures)
         rows = [engine.advance(spans[:1], values[:1])]
         if not len(rows[0]):
@@ -98,14 +98,14 @@ class Transients:
         return Response(ends[kept], angles, speeds, voltages, first, steady, late_step, swing, found)
 
     def _schedule(
-        self, controls: list[Control], clearing: float, step: float
+        self, controls: list[Control], clearing: float, duration: float, step: float
     ) -> tuple[Floats, Floats, int, int]:
         """The spans and the controls in them, and the rows in which the fault has gone and the first swing ends."""
         switchings = in_stages(controls[0], 0, 1, 1 / self._settings.fault_reactance, self._experiment)
         stages = [switching.value for switching in switchings] if clearing else []
         rising, falling = stages[: len(stages) // 2], stages[len(stages) // 2 :]
         faulted, first = _equal_spans(clearing, step), _equal_spans(FIRST_SWING, step)
-        later = [INTERVAL] * math.ceil((self._settings.duration - FIRST_SWING) / INTERVAL - 1e-6)
+        later = [INTERVAL] * math.ceil((duration - FIRST_SWING) / INTERVAL - 1e-6)
         before = [(0.0, stage, 0) for stage in (0.0, *rising)] + [(s, rising[-1], 0) for s in faulted]
         # Both happen at one instant. The compiled engine takes them in one leap. ANDES can follow only if the fault
         # goes first, since the voltage at the line's far end would otherwise jump from next to nothing.

@@ -11,7 +11,8 @@ from functools import partial
 from wam.core.errors import InputError, SettingError, check_type, listing
 from wam.core.files import PathLike
 from wam.core.late_imports import pd
-from wam.grid.screening.contingency import Contingency, find_tripped, single_outages
+from wam.grid.inventory import name_key
+from wam.grid.screening.contingency import Contingency, find_tripped, single_outages, two_buses
 from wam.grid.simulation.device_names import Blame, Devices
 from wam.tables import Layout, read_table
 
@@ -78,9 +79,10 @@ def _read(source: PathLike | pd.DataFrame) -> list[tuple[Contingency, Blame]]:
     times = table.numbers(columns["clearing"]).tolist() if "clearing" in columns else [math.nan] * len(table)
     found: list[tuple[Contingency, Blame]] = []
     for row, (name, bus, seconds) in enumerate(zip(table.texts(columns["name"]), buses, times, strict=True)):
-        typed = Contingency.parse(name)
-        contingency = Contingency(
-            typed.name, bus or typed.fault_bus, None if math.isnan(seconds) else seconds
-        )
-        found.append((contingency, partial(InputError, table.place(row), f"'{name}': ")))
+        typed, blame = Contingency.parse(name), partial(InputError, table.place(row), f"'{name}': ")
+        # A column of bus numbers that has gaps is often saved as 8.0.
+        given = re.sub(r"^(\d+)[.,]0$", r"\1", bus) or typed.fault_bus
+        if typed.fault_bus is not None and name_key(given) != name_key(typed.fault_bus):
+            raise blame(two_buses(given))
+        found.append((Contingency(typed.name, given, None if math.isnan(seconds) else seconds), blame))
     return found

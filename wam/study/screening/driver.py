@@ -86,7 +86,8 @@ def screen_contingencies(
         As in `load_case`, for a case that is not yet loaded. `outages` are out before every contingency.
     contingencies
         What to screen, such as `"7-8:1"`, `"G2"`, `"7-8:1+8-9:1"` or, with the fault's bus, `"7-8:1 at 8"`.
-        `"bus 7"` is a fault that clears by itself, with nothing tripped. By default, every single line, transformer and unit.
+        `"bus 7"` is a fault that clears by itself, with nothing tripped.
+        By default, every single line, transformer and unit.
     contingency_file
         A table of more, with the column `name`, and perhaps `fault_bus` and `clearing`.
     clearing
