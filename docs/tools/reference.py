@@ -19,6 +19,8 @@ OTHER_TYPES = (
     "wam.grid.ForcedOscillation",
     "wam.grid.Finding",
     "wam.grid.small_signal.linear_model.LinearModel",
+    "wam.grid.screening.Contingency",
+    "wam.grid.screening.Outcome",
     "wam.identify.Score",
     "wam.identify.refined.live.LivePredictor",
     "wam.monitor.snapshot.Snapshot",
