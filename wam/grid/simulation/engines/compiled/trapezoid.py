@@ -19,6 +19,8 @@ from wam.grid.simulation.engines.interface import INSTANT, LEAST_VOLTAGE_KEPT
 TOLERANCE = 1e-3
 """The error that Newton's method may leave in an unknown, as a share of that unknown's change in a step."""
 _LEAST_MOTION = 1e-6
+_FASTEST_EXPECTED = 0.1
+"""The best rate of convergence that one step may assume from the last, since a limiter may have switched between."""
 _MOST_ITERATIONS = 12
 _MOST_WASTE = 2000
 """Iterations beyond the second after which the Jacobian is renewed."""
@@ -195,7 +197,8 @@ def iterate(
                 unknowns[i] += factors.scales[i] * residual[i]
             return False
         # The error left is about the correction times the rate at which corrections have been shrinking.
-        contraction = size / previous if iteration else min(1.1 * run.figures[CONTRACTION] + 1e-3, 0.5)
+        expected = min(max(1.1 * run.figures[CONTRACTION], _FASTEST_EXPECTED), 0.5)
+        contraction = size / previous if iteration else expected
         run.figures[CONTRACTION] = contraction
         if size * contraction < run.figures[ALLOWED_ERROR] * (1 - contraction):
             run.counts[WASTE] += max(iteration - 1, 0)
