@@ -63,6 +63,10 @@ nav:
       - locate.md
       - monitor.md
       - monitor-page.md
+  - Acting:
+      - screen.md
+      - tune.md
+      - controllers.md
   - Planning budgets:
       - budget.md
       - assets.md

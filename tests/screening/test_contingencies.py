@@ -231,3 +231,12 @@ def test_a_wide_area_loop_acts(two_area, tmp_path):
     closed = min(wam.load_case(path, outages=["7-8:1"]).modes, key=lambda mode: mode.frequency_hz)
     assert outcome.damping_ratio == pytest.approx(closed.damping_ratio, abs=0.015)
     assert abs(outcome.damping_ratio - two_area.run("7-8:1 at 8").damping_ratio) > 0.03
+
+
+@pytest.mark.usefixtures("public_data")
+def test_a_limiter_that_switches_does_not_pass_for_instability():
+    # The andes engine finds the longest of each stable, with swings of 32° and 50°.
+    screener = Screener(bench.census("nets68"))
+    for clearing in (0.11, 0.118, 0.134, 0.15):
+        assert screener.run(Contingency("35-45:1", 35, clearing)).stable
+    assert screener.run(Contingency("34-35:1", 34, 0.162)).stable

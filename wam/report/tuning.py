@@ -99,8 +99,8 @@ def findings(tuning: Tuning) -> list[str]:
         found.append(f"Added in turn, with the damping reached before the last search: {steps}.")
     if reached := tuning.contributions:
         found.append(
-            f"From {reached.start:z.1%} at the start, PSO-QI alone reached {reached.swarm:z.1%}, the eigenvalue "
-            f"sensitivities alone {reached.polish:z.1%}, and the two in turn {reached.both:z.1%}."
+            f"Before any fault was tried, and from {reached.start:z.1%}, PSO-QI alone reached {reached.swarm:z.1%}, "
+            f"the eigenvalue sensitivities alone {reached.polish:z.1%}, and the two in turn {reached.both:z.1%}."
         )
     if tuning.faults:
         changes = [fault.after_s / fault.before_s - 1 for fault in tuning.faults]
