@@ -28,6 +28,14 @@ wam.train("short.csv").save("model.npz")
 for sites in (12, 1500):
     table = pd.DataFrame(random_history(np.random.default_rng(sites), sites, 6), columns=range(2020, 2026))
     table.rename(index="S{{}}".format).to_csv(f"sites{{sites}}.csv", index_label="site")
+pmus = dict(duration=60, rate=30, amplitude=0, ambient=0.003, pmu_noise=2e-4, record=["voltage,phase,current"])
+wam.simulate("kundur", forced=["exciter:G1@20,1.1Hz,0.01pu"], **pmus).save("forced.csv")
+wam.simulate({str(WECC)!r}, forced=["governor:44_1@20,0.6Hz,30MW"], **pmus).save("wide-forced.parquet")
+wam.init_study("mine")
+register = pd.read_csv("mine/register.csv", comment="#")
+copies = (register.assign(asset=register.asset + f" {{n}}", installed=register.installed - n % 9) for n in range(50))
+pd.concat(copies).to_csv("assets.csv", index=False)
+pd.read_csv("mine/years.csv", comment="#").eval("total = 50 * total").to_csv("years.csv", index=False)
 """
 
 PLAN = "--direction benefit --max-sites 6 --total 3000000"
@@ -74,6 +82,33 @@ FEATURES = {
     "modes": [
         (size, f"modes {name}", f"wam.estimate_modes({name!r})")
         for size, name in (("8 × 900 values", "short.csv"), ("179 × 27,000", "wide.csv"))
+    ],
+    "locate": [
+        (size, f"locate {name} --case {case}", f"wam.locate_sources({name!r}, case={case!r})")
+        for size, name, case in (
+            ("11 buses, 60 s", "forced.csv", "kundur"),
+            ("179 buses, 60 s", "wide-forced.parquet", str(WECC)),
+        )
+    ],
+    # A folder of its own keeps a run from resuming the last.
+    "screen": [
+        (
+            size,
+            f"screen {case} -o screened-{size[:2]}-{{run}}",
+            f"wam.screen_contingencies({case!r}, out=tempfile.mkdtemp(dir='.'))",
+        )
+        for size, case in (("11 buses", "kundur"), ("179 buses", str(WECC)))
+    ],
+    "tune": [
+        (size, f"tune {case} -o a.json", f"wam.tune_damping({case!r})")
+        for size, case in (("11 buses", "kundur"), ("179 buses", str(WECC)))
+    ],
+    "register": [
+        (size, f"budget {name} --rules {years}", f"wam.plan_budget({name!r}, rules={years!r})")
+        for size, name, years in (
+            ("40 assets", "mine/register.csv", "mine/years.csv"),
+            ("2,000 assets", "assets.csv", "years.csv"),
+        )
     ],
     "budget": [
         ("12 sites", f"budget sites12.csv {PLAN}", f"wam.plan_budget('sites12.csv', {PLANNED})"),

@@ -7,13 +7,15 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from wam.budget.solvers.portfolio.program import Program
-from wam.core.arrays import Floats
+from wam.core.arrays import Floats, Ints
 from wam.core.errors import WamError
 
 _ROUNDING = 1e-12
 """The part of its cap by which a row of choices may be over: more than a sum's rounding, less than a cent."""
 _TOLERANCE = 1e-9
 """HiGHS's tolerance, and so that of divisible spend. A tighter one is lost in rounding."""
+_BOUND_TOLERANCE = 1e-6
+"""That of a point with fractional choices, which is only a bound. Gaps are shown to ten times this."""
 
 
 class Point(NamedTuple):
@@ -84,10 +86,16 @@ class Relaxation:
                 raise WamError("HiGHS could not solve the plan. Check for figures of very different sizes.")
             found, bound = highs.getSolution(), -highs.getObjectiveValue() * self.unit
             v = np.clip(found.col_value[:-1], 0.0, 1.0)
-            if rough or bound - self.program.objective(v) <= 2 * _TOLERANCE * max(self.unit, bound / 10):
+            allowed = 2 * _TOLERANCE * max(self.unit, bound / 10)
+            if len(self._fractions(v)):
+                allowed = max(allowed, _BOUND_TOLERANCE * bound)
+            if rough or bound - self.program.objective(v) <= allowed:
                 break
             self.add_tangent(v)
         return Point(v, bound, -self.unit * np.array(found.col_dual[: self.choices]))
+
+    def _fractions(self, v: Floats) -> Ints:
+        return np.flatnonzero(np.abs(v[: self.choices] - 0.5) < 0.5 - 1e-7)
 
     def prices(self) -> Floats:
         """The rows' prices at an interior point. Those of the simplex make blocked choices look marginal."""
@@ -100,7 +108,7 @@ class Relaxation:
     def dive(self) -> Floats | None:
         """A plan that respects the links to divisible spend, by fixing the surest fractions and solving again."""
         (lower, upper), point = self.free, self.solve(*self.free, rough=True)
-        while point and len(loose := np.flatnonzero(np.abs(point.v[: self.choices] - 0.5) < 0.5 - 1e-7)):
+        while point and len(loose := self._fractions(point.v)):
             # The top quarter goes up or the bottom one down, whichever costs less, or else the top one down.
             loose, some, trials = loose[np.argsort(-point.v[loose])], 1 + len(loose) // 4, list[Any]()
             for fixed, side, anyway in ((loose[:some], 1, 1), (loose[-some:], 0, 1), (loose[:1], 0, 0)):
