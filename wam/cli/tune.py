@@ -66,8 +66,11 @@ def tune(
     ] = None,
     max_gain: Annotated[float | None, typer.Option(help="The limit on each gain. By default 50.")] = None,
     max_peak_gain: Annotated[
-        float | None, typer.Option(help="The limit on each gain at high frequencies. By default 200.")
+        float | None, typer.Option(help="The limit on each gain at any frequency. By default 4 × that.")
     ] = None,
+    clearing_loss: Annotated[
+        float, typer.Option(metavar="SHARE", help="How much of a critical clearing time may be lost.")
+    ] = 0.04,
     wide_area: Annotated[
         bool, typer.Option("--wide-area", help="Keep the stabilisers, and design loops from remote PMUs.")
     ] = False,
@@ -87,7 +90,8 @@ def tune(
     """Set the stabilisers for the best worst-case damping, or design a wide-area controller."""
     from wam.control.results import REPORT_SUFFIXES
 
-    check_output(output, [".dyr" if dyr or case.lower().endswith(".raw") else ".json"], [case, dyr])
+    is_psse = dyr or case.lower().endswith((".raw", ".dyr"))
+    check_output(output, [".dyr" if is_psse else ".json"], [case, dyr])
     for report in reports or ():
         check_output(report, REPORT_SUFFIXES, [case, dyr])
     try:

@@ -20,13 +20,17 @@ _SITES_IN_SIGNAL = (1, 2)
 
 @dataclass(frozen=True)
 class GainLimits:
-    """The user's limits. None stands for the usual limit, or a stabiliser's present value if that is higher."""
+    """The user's limits. None stands for the usual limit, or a stabiliser's present value if that is higher.
+
+    A limit on the gain alone also sets that on the peak gain in proportion, or the leads would make up for it.
+    """
 
     gain: float | None = None
     peak_gain: float | None = None
 
     def of_new(self) -> Limits:
-        return Limits(self.gain or MOST_GAIN, self.peak_gain or MOST_PEAK_GAIN)
+        gain = self.gain or MOST_GAIN
+        return Limits(gain, self.peak_gain or MOST_PEAK_GAIN * gain / MOST_GAIN)
 
 
 def present_stabiliser(
@@ -44,7 +48,7 @@ def present_stabiliser(
     usual = asked.of_new()
     limits = Limits(
         max(usual.gain / sizes[0], 0 if asked.gain else present.gain),
-        max(usual.peak_gain / max(sizes), 0 if asked.peak_gain else present.peak_gain),
+        max(usual.peak_gain / max(sizes), 0 if asked.gain or asked.peak_gain else present.peak_gain),
     )
     return Loop(unit, {f"vs_{unit}": 1.0}, limits, present=present, group=group)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wam.control.compensator import SETTINGS, partway, rounded
+from wam.control.compensator import partway, rounded
 from wam.control.loops import Loop, PlantModes, close_loops
 from wam.control.objective import WORTHWHILE, Criterion, DampingProblem
 from wam.control.reduction import reduce_plant
@@ -49,9 +49,9 @@ class Design:
     compensators: tuple[Compensator, ...]
     contributions: Contributions | None
 
-    def without(self, group: str) -> "Design":
-        """The same, with this group of units left as it was."""
-        kept = [at for at, loop in enumerate(self.loops) if loop.group != group]
+    def without(self, *groups: str) -> "Design":
+        """The same, with these groups of units left as they were."""
+        kept = [at for at, loop in enumerate(self.loops) if loop.group not in groups]
         return Design(
             tuple(self.loops[at] for at in kept),
             tuple(self.compensators[at] for at in kept),
@@ -135,8 +135,9 @@ class Designer:
             if number == _MOST_SEARCHES:
                 found += [problem.space.admit(partway(problem.unchanged, found[0], s)) for s in _LAST_RESORTS]
             for settings in found:
-                self._settings = settings
-                yield Design(tuple(self.loops), rounded(settings, problem.space), reached)
+                idle = problem.idle_groups(settings)
+                self._settings = problem.restored(settings, idle)
+                yield Design(tuple(self.loops), rounded(settings, problem.space), reached).without(*idle)
             if number == _MOST_SEARCHES:
                 return
             self._restraints.update(set(self._blamed))
@@ -144,8 +145,7 @@ class Designer:
                 price = _PRICES[self._restraints[group] - 1] * problem.break_even(found[0], group)
                 problem.prices[problem.groups == group] = price
             self._blamed.clear()
-            held = [self._restraints[loop.group] for loop in self.loops]
-            known = [found[0], np.where(np.repeat(held, SETTINGS), problem.unchanged, found[0])]
+            known = [found[0], problem.restored(found[0], list(self._restraints))]
             label = f"Searching again for settings that pass the faults ({number})"
             found, _ = search(problem, self._start, known, rng, progress, label, _LATER_WORK)
 

@@ -11,7 +11,7 @@ from wam.control.loops import Loop, damping_ratios, fixed_part
 from wam.control.reduction import ReducedPlant
 from wam.core.arrays import Complexes, Floats, Ints
 from wam.core.blocks import StateSpace, in_series
-from wam.core.plant import Compensator
+from wam.core.plant import WASHOUT, Compensator
 
 PLANNING_CRITERION = 0.05
 """The least damping that planners usually accept."""
@@ -25,7 +25,7 @@ ENOUGH = 0.4
 """A swing with this damping shrinks 15-fold in each cycle. More is not worth the gain that it takes."""
 WORTHWHILE = 0.01
 """A new loop, or new settings, must raise the soft minimum of the damping by about this share."""
-_UNSEEN = 5e-5
+_UNSEEN, _IDLE_SHARE = 5e-5, 0.01
 SOFT, SHARP = 0.08, 0.01
 """The widths of the soft minimum, as shares of the damping: for a search, and for its last steps."""
 _BROAD, _BROAD_SHARE = 5, 0.08
@@ -49,17 +49,21 @@ class Criterion:
     """In Hz."""
     before: Floats
     """The least damping below the band, in it and above it."""
+    drift: float
+    """The rate, in 1/s, up to which a steady drift is passed over. The case has one, and a washout hides it."""
 
     @classmethod
     def of(cls, band: tuple[float, float], spectra: Iterable[Complexes]) -> "Criterion":
         values = np.concatenate(list(spectra))
-        sides, ratios = _sides(band, values), damping_ratios(values)
-        return cls(band, np.array([ratios[sides == side].min(initial=1.0) for side in range(3)]))
+        rates = values.real[(values.imag == 0) & (damping_ratios(values) < 0)]
+        drift = rates[rates < 1 / WASHOUT].max(initial=0.0) / _KEPT
+        sides, ratios = _sides(band, values), _ratios(values, drift)
+        return cls(band, np.array([ratios[sides == side].min(initial=1.0) for side in range(3)]), drift)
 
     def least_damping(self, spectra: Iterable[Complexes]) -> float:
         """Of the modes in the band, and of any that grows."""
         values = np.concatenate(list(spectra))
-        ratios = damping_ratios(values)
+        ratios = _ratios(values, self.drift)
         return float(ratios[(_sides(self.band, values) == 1) | (ratios < 0)].min(initial=1.0))
 
     def improves(self, before: Complexes, after: Complexes) -> bool:
@@ -71,10 +75,14 @@ class Criterion:
 
     def scores(self, values: Complexes) -> tuple[Floats, Floats]:
         """Each eigenvalue's damping ratio, raised where it is good enough, and the slope of that."""
-        sides, ratios = _sides(self.band, values), damping_ratios(values)
+        sides, ratios = _sides(self.band, values), _ratios(values, self.drift)
         before = self.before[sides].clip(PLANNING_CRITERION / 10)
         spare = np.where(sides == 1, 0.0, ratios / before - _KEPT).clip(0)
         return ratios + _RELIEF * spare / (1 - _KEPT), 1 + (spare > 0) * _RELIEF / (1 - _KEPT) / before
+
+
+def _ratios(values: Complexes, drift: float) -> Floats:
+    return np.where((values.imag == 0) & (values.real <= drift), 1.0, damping_ratios(values))
 
 
 def _sides(band: tuple[float, float], values: Complexes) -> Ints:
@@ -134,9 +142,26 @@ class DampingProblem:
     def least_damping(self, settings: Floats) -> float:
         return self._criterion.least_damping([self.eigenvalues(settings)])
 
+    def restored(self, settings: Floats, groups: Sequence[str]) -> Floats:
+        """The settings, with these groups as they are at present."""
+        return np.where(np.repeat(np.isin(self.groups, groups), SETTINGS), self.unchanged, settings)
+
+    def idle_groups(self, settings: Floats) -> list[str]:
+        """The groups whose new settings together give so little of the gain that they are better left alone."""
+
+        def cost(groups: list[str]) -> float:
+            return self.cost(self.restored(settings, groups), SHARP)
+
+        groups, idle, best = list(dict.fromkeys(self.groups.tolist())), list[str](), cost([])
+        allowed = best + _IDLE_SHARE * (cost(groups) - best)
+        for group in sorted(groups, key=lambda each: cost([each])):
+            if cost([*idle, group]) <= allowed:
+                idle.append(group)
+        return idle
+
     def break_even(self, settings: Floats, group: str) -> float:
         """The price of changing a group's loops at which its new settings would be no better than its present ones."""
-        restored = np.where(np.repeat(self.groups == group, SETTINGS), self.unchanged, settings)
+        restored = self.restored(settings, [group])
         gained = min(self.cost(restored), self.cost(self.unchanged)) - self.cost(settings)
         paid = self._price(settings)[0] - self._price(restored)[0]
         return float(self.prices[self.groups == group][0] * (1 + max(gained, 0) / max(paid, 1e-9)))

@@ -28,8 +28,8 @@ class TunedStabiliser:
     before : Compensator or None
         Its gain and lead-lags as they were, or None if it is new.
     after : Compensator
-        The new ones.
-    output_limits : tuple
+        The new ones. A gain has the sign that it has in the case.
+    output_limits, output_limits_before : tuple
         The lower and the upper limit of its output, in pu.
     most_gain, most_peak_gain : float
         The limits within which it was tuned.
@@ -42,6 +42,7 @@ class TunedStabiliser:
     output_limits: tuple[float, float]
     most_gain: float
     most_peak_gain: float
+    output_limits_before: tuple[float, float]
 
 
 @dataclass(frozen=True)
@@ -165,6 +166,11 @@ class Tuning(ShownAsTable):
     def after(self) -> float:
         """The same with the new settings."""
         return min(point.after for point in self.operating_points)
+
+    @property
+    def judged(self) -> str:
+        """What `before` and `after` are the least of."""
+        return "inter-area damping" if self.wide_area else "damping"
 
     def to_dict(self) -> dict[str, Any]:
         """The report of `wam tune --json`, as plain values."""

@@ -48,7 +48,7 @@ def _lead_wanted(values: Complexes, residues: Complexes, delay: float) -> Floats
 
 def first_settings(modes: Sequence[PlantModes], loop: Loop, criterion: Criterion, delay: float) -> Floats:
     """The present settings, or else two equal stages that turn the residue of the loop's main mode to 180°."""
-    if loop.present:
+    if loop.present and loop.present.gain:
         return _admitted(loop, loop.present)
     values, (residues,) = _residues(modes, [loop])
     centre, ratio = 1 / (2 * np.pi), 1.0

@@ -47,7 +47,7 @@ def _draw_modes(axes: Axes, tuning: Tuning) -> None:
     axes.axhline(100 * tuning.after, color=BLUE, linewidth=0.8)
     axes.axvspan(*tuning.band, color=GREY, alpha=0.08, linewidth=0, label="Tuned for")
     axes.set(
-        title=f"The least damping goes from {tuning.before:z.1%} to {tuning.after:z.1%}",
+        title=f"The least {tuning.judged} goes from {tuning.before:z.1%} to {tuning.after:z.1%}",
         xlabel="Frequency (Hz)",
         ylabel="Damping (%)",
         xlim=(0, _DRAWN_HZ),

@@ -62,11 +62,13 @@ def settings_table(tuning: Tuning) -> ReportTable:
         ]
         header = ["Unit", "Signal (Hz)", "Gain (pu/Hz)", "T1/T2 (s)", "T3/T4 (s)", "Peak gain", "Output (pu)"]
         return ReportTable("Each loop also has a washout.", header, rows, 2)
-    rows = []
+    rows, span = [], "{:g} to {:g}".format
     for each in tuning.stabilisers:
         if each.before:
-            rows.append([each.unit, f"{each.model} before", *_cells(each.before), ""])
-        state, limits = "after" if each.before else "new", "{:g} to {:g}".format(*each.output_limits)
+            rows.append(
+                [each.unit, f"{each.model} before", *_cells(each.before), span(*each.output_limits_before)]
+            )
+        state, limits = "after" if each.before else "new", span(*each.output_limits)
         rows.append([each.unit, f"{each.model} {state}", *_cells(each.after), limits])
     header = ["Unit", "Stabiliser", "Gain", "T1/T2 (s)", "T3/T4 (s)", "Peak gain", "Output (pu)"]
     return ReportTable("The peak gain is the most that the gain rises to at any frequency.", header, rows, 2)
@@ -79,8 +81,7 @@ def _cells(compensator: Compensator) -> list[str]:
 
 def findings(tuning: Tuning) -> list[str]:
     """The result in a few sentences."""
-    modes = "inter-area damping" if tuning.wide_area else "damping"
-    found = [f"The least {modes} goes from {tuning.before:z.1%} to {tuning.after:z.1%}."]
+    found = [f"The least {tuning.judged} goes from {tuning.before:z.1%} to {tuning.after:z.1%}."]
     worst = min(tuning.operating_points, key=lambda point: point.after)
     seconds = [ratio for listed in (worst.modes_before, worst.modes_after) for _, ratio in listed[1:2]]
     if (
@@ -96,21 +97,21 @@ def findings(tuning: Tuning) -> list[str]:
         )
     if tuning.added:
         steps = ", ".join(f"{unit} ({ratio:z.1%})" for unit, ratio in tuning.added.items())
-        found.append(f"Added in turn, with the damping reached before the last search: {steps}.")
+        found.append(f"Added in turn, with the damping that each promised: {steps}.")
     if reached := tuning.contributions:
         found.append(
-            f"Before any fault was tried, and from {reached.start:z.1%}, PSO-QI alone reached {reached.swarm:z.1%}, "
+            f"Before any fault was tried, PSO-QI alone reached {reached.swarm:z.1%}, "
             f"the eigenvalue sensitivities alone {reached.polish:z.1%}, and the two in turn {reached.both:z.1%}."
         )
     if tuning.faults:
-        changes = [fault.after_s / fault.before_s - 1 for fault in tuning.faults]
+        least = min(tuning.faults, key=lambda fault: fault.after_s / fault.before_s)
         found.append(
-            f"In {len(changes)} nonlinear fault{'s' * (len(changes) > 1)}, the critical clearing time changes by "
-            f"{min(changes):+z.1%} to {max(changes):+z.1%}."
+            f"Of {len(tuning.faults)} nonlinear fault{'s' * (len(tuning.faults) > 1)}, the critical clearing time "
+            f"fares worst in {least.contingency}: from {least.before_s:.3f} to {least.after_s:.3f} s."
         )
     if tuning.proposals:
         places = ", ".join(f"{unit} ({ratio:z.1%})" for unit, ratio in tuning.proposals.items())
-        found.append(f"One more would do most at {places}.")
+        found.append(f"One more would do most, if it passed the faults, at {places}.")
     if bound := [
         each.unit for each in tuning.stabilisers if each.after.peak_gain > 0.98 * each.most_peak_gain
     ]:

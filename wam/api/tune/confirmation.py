@@ -7,14 +7,19 @@ from typing import Any
 import numpy as np
 
 from wam.api.tune.operating_points import OperatingPoint
-from wam.control.results import FaultCheck, Ringdown
+from wam.control.objective import PLANNING_CRITERION
+from wam.control.results import DampingChange, FaultCheck, Ringdown
 from wam.core.progress import Progress
-from wam.grid.screening import Contingency, Screener
+from wam.grid.screening import Contingency, Outcome, Screener
 from wam.grid.screening.clearing import RESOLUTION
 from wam.grid.stabilisers.faults import nearest_faults, swings
 
-LEAST_CLEARING_KEPT = 0.96
+CLEARING_LOSS = 0.04
 """Of a critical clearing time. Engineers allow a loss of 5%, and the faults not tried may lose a little more."""
+_FASTEST, _SLOWEST = 0.033, 0.5
+"""Seconds. No breaker clears a fault in under two cycles, and even backup protection does within the second time."""
+_CLEAR_LOSS = 0.005
+"""Of damping. A ringdown does not show less."""
 _SMALL_GRID, _POINTS = 100, 4
 """So many operating points are tried in a grid of up to so many buses, and one in a larger grid."""
 _WORK, _FEWEST_FAULTS = 8000, 12
@@ -31,16 +36,16 @@ class Confirmation:
     """
 
     def __init__(
-        self, points: Sequence[OperatingPoint], units: Mapping[str, str], progress: Progress
+        self, points: Sequence[OperatingPoint], units: Mapping[str, str], loss: float, progress: Progress
     ) -> None:
         buses, self._progress = len(points[0].case.buses), progress
         self._tried: list[tuple[OperatingPoint, Screener, list[tuple[str, float]]]] = []
-        self._units = units
+        self._units, self._kept = units, 1 - loss
         chosen = points[: _POINTS if buses <= _SMALL_GRID else 1] if units else []
         for point in chosen:
             screener = Screener(point.case)
             faults = nearest_faults(screener, units, max(_WORK // buses // len(chosen), _FEWEST_FAULTS))
-            self._tried.append((point, screener, list(faults.items())))
+            self._tried.append((point, screener, [each for each in faults.items() if each[1] >= _FASTEST]))
             progress("Finding the present critical clearing times", len(self._tried), len(chosen))
 
     def check(self, content: bytes, **options: Any) -> tuple[list[FaultCheck], Ringdown | None]:
@@ -49,7 +54,7 @@ class Confirmation:
         for place, (point, old, faults) in enumerate(self._tried):
             new = Screener(point.tuned(content, **options))
             # One run shows whether a fault is likely to fail, where its critical time takes ten.
-            if doubtful := next((fault for fault in faults if not _survives(new, *fault)), None):
+            if doubtful := next((fault for fault in faults if not self._survives(new, *fault)), None):
                 faults.insert(0, faults.pop(faults.index(doubtful)))
             for number, (name, before) in enumerate(faults):
                 limit = new.critical_clearing(name)
@@ -57,7 +62,7 @@ class Confirmation:
                 self._progress(
                     "Confirming in faults", len(checks), sum(len(each) for *_, each in self._tried)
                 )
-                if failed(checks[-1]):
+                if self.failed(checks[-1]):
                     faults.insert(0, faults.pop(number))
                     self._tried.insert(0, self._tried.pop(place))
                     return checks, None
@@ -90,14 +95,37 @@ class Confirmation:
 
         return sorted(groups[:_MOST_SUSPECTS], key=seconds_without, reverse=True) + groups[_MOST_SUSPECTS:]
 
+    def weakened(self, content: bytes, **options: Any) -> list[tuple[OperatingPoint, str]]:
+        """The single outages after which the tuned case seems to ring longer than it did, the worst first."""
+        found = []
+        for point, old, faults in self._tried:
+            new = Screener(point.tuned(content, **options))
+            for name, seconds in faults if not point.options["outages"] else ():
+                mild = replace(Contingency.parse(name), clearing=min(_DRAWN_CLEARING, seconds / 2))
+                if (after := new.run(mild)).kind != "fault" and _damping(after) < PLANNING_CRITERION:
+                    loss = min(_damping(old.run(mild)), PLANNING_CRITERION) - _damping(after)
+                    found += [(loss, point, mild.name)] * (loss > _CLEAR_LOSS)
+        return [(point, name) for _, point, name in sorted(found, key=lambda each: -each[0])]
 
-def failed(check: FaultCheck) -> bool:
-    """Whether the time is shorter than allowed by more than the search's last millisecond can explain."""
-    return check.after_s + RESOLUTION / 2 < LEAST_CLEARING_KEPT * check.before_s
+    def failed(self, check: FaultCheck) -> bool:
+        """Whether the time is shorter than allowed by more than the search's last millisecond can explain."""
+        return check.after_s + RESOLUTION / 2 < self._least(check.before_s)
+
+    def _least(self, before: float) -> float:
+        return min(self._kept * before, _SLOWEST)
+
+    def _survives(self, screener: Screener, name: str, before: float) -> bool:
+        return bool(screener.run(replace(Contingency.parse(name), clearing=self._least(before))).stable)
 
 
-def _survives(screener: Screener, name: str, before: float) -> bool:
-    return bool(screener.run(replace(Contingency.parse(name), clearing=LEAST_CLEARING_KEPT * before)).stable)
+def is_weakened(change: DampingChange) -> bool:
+    return change.after < min(change.before, PLANNING_CRITERION) - _CLEAR_LOSS
+
+
+def _damping(outcome: Outcome) -> float:
+    if outcome.stable is False:
+        return -1.0
+    return 1.0 if outcome.damping_ratio is None else outcome.damping_ratio
 
 
 def _ringdown(old: Screener, new: Screener, check: FaultCheck) -> Ringdown:

@@ -19,10 +19,11 @@ from wam.core.errors import CaseError, Setting, SettingError, listing
 from wam.core.plant import Plant
 from wam.core.progress import Progress
 from wam.core.wide_area import WideAreaLoop
+from wam.grid import load_case
 from wam.grid.records import setting
 from wam.grid.small_signal.eigenvalues import ELECTROMECHANICAL_HZ
 from wam.grid.stabilisers.plant import frequency_plant, stabiliser_plant
-from wam.grid.stabilisers.settings import find_stabilisers
+from wam.grid.stabilisers.settings import Stabiliser, find_stabilisers
 from wam.grid.stabilisers.writing import tuned_file
 
 INTER_AREA_HZ = (0.1, 1.0)
@@ -45,6 +46,7 @@ class Request:
     target: float
     limits: GainLimits
     seed: int
+    clearing_loss: float
 
 
 class Tuner:
@@ -108,32 +110,50 @@ class StabiliserTuner(Tuner):
     def __init__(self, points: Sequence[OperatingPoint], progress: Progress) -> None:
         super().__init__(points, [stabiliser_plant(point.case) for point in points], progress)
         self._stabilisers, self.load_options = find_stabilisers(self.case), {}
-        if self.case.wide_area:
+        if points[0].removing:
             self.notes.append(
-                "The damping is without the case's wide-area loops. Design those again afterwards."
+                "The case's wide-area loops were designed for its old stabilisers. They are left out of the figures "
+                "and of the tuned case, so design them again."
             )
 
     def designer(self, request: Request) -> tuple[Designer, Candidates]:
-        known, limits = self._stabilisers, request.limits
-        if fixed := [unit for unit in request.sites if not known[unit].can_be_tuned]:
-            raise SettingError(
-                "sites", f"{fixed[0]}'s {known[fixed[0]].model} has no gain and lead-lags to tune."
-            )
-        opened = [
-            known[unit] for unit in request.sites or self._most_telling(limits) if not known[unit].is_new
-        ]
+        known, limits = self._tunable(request.sites), request.limits
+        # One that a gain of 0 has switched off is like a free site: it is used only if it is needed.
+        off = [each for each in known.values() if not each.is_new and not each.compensator.gain]
+        acting = [each for each in known.values() if not each.is_new and each.compensator.gain]
+        units = request.sites or self._most_telling(acting, limits)
+        opened = [each for each in (*acting, *off) if each.unit in units or not each.compensator.gain]
         modes = (
             self._modes([stabiliser_plant(p.case, opened) for p in self.points]) if opened else self.before
         )
         plants = [each.plant for each in modes]
-        loops = [
-            present_stabiliser(plants, each.unit, each.compensator, limits, each.group) for each in opened
-        ]
-        loops += [
-            speed_stabiliser(unit, limits, known[unit].group) for unit in request.sites if known[unit].is_new
-        ]
-        free = [speed_stabiliser(unit, limits, each.group) for unit, each in known.items() if each.is_new]
-        return Designer(modes, loops, self.criterion, [0.0]), lambda _: free
+
+        def loop(each: Stabiliser) -> Loop:
+            if each.is_new:
+                return speed_stabiliser(each.unit, limits, each.group)
+            return present_stabiliser(plants, each.unit, each.compensator, limits, each.group)
+
+        free = [loop(each) for each in known.values() if each.is_new or not each.compensator.gain]
+        return Designer(modes, [loop(known[unit]) for unit in units], self.criterion, [0.0]), lambda _: free
+
+    def _tunable(self, sites: Sequence[str]) -> dict[str, Stabiliser]:
+        """The stabilisers and free sites, less those of another model and those that an override holds."""
+        known, options = self._stabilisers, self.points[0].options
+        held = {
+            unit: f"{unit}'s {each.model} has no gain and lead-lags to tune"
+            for unit, each in known.items()
+            if not each.can_be_tuned
+        }
+        if options["overrides"]:
+            as_given: dict[str, Any] = options | {"overrides": None, "transfer": None, "outages": None}
+            for unit, in_file in find_stabilisers(load_case(**as_given)).items():
+                if unit in known and (names := known[unit].differences(in_file)):
+                    held[unit] = f"an override sets the {listing(names)} of {unit}'s stabiliser"
+        if named := [held[unit] for unit in sites if unit in held]:
+            raise SettingError("sites", f"{named[0]}, so it cannot be tuned.")
+        if held and not sites:
+            self.notes.append(f"Some stabilisers are left as they are: {listing(held.values())}.")
+        return {unit: each for unit, each in known.items() if unit not in held}
 
     def written(self, design: Design) -> dict[bytes, dict[str, Any]]:
         return dict(self._written(design, boosted) for boosted in (False, True))
@@ -145,34 +165,31 @@ class StabiliserTuner(Tuner):
             values = stabiliser.changes(compensator, boosted)
             changes.append((stabiliser, values))
             new = replace(stabiliser, values=stabiliser.values | values)
-            most = loop.limits.gain, loop.limits.peak_gain
             tuned.append(
-                TunedStabiliser(loop.unit, new.model, loop.present, compensator, new.output_limits, *most)
+                TunedStabiliser(
+                    loop.unit,
+                    new.model,
+                    loop.present and new.signed(loop.present),
+                    new.signed(compensator),
+                    new.output_limits,
+                    loop.limits.gain,
+                    loop.limits.peak_gain,
+                    stabiliser.output_limits,
+                )
             )
-        return tuned_file(self.case, changes), {"stabilisers": tuple(tuned), "wide_area": ()}
+        loops = () if self.points[0].removing else None
+        return tuned_file(self.case, changes, loops), {"stabilisers": tuple(tuned), "wide_area": ()}
 
     def spectra(self, design: Design, content: bytes) -> Spectra:
         """From the written file as any command would load it, and so by none of the design's own algebra."""
         found = {}
         for point, before in zip(self.points, self.before, strict=True):
-            tuned = point.tuned(content)
-            loaded = find_stabilisers(tuned)
-            for loop, compensator in zip(design.loops, design.compensators, strict=True):
-                if loop.unit in loaded and not loaded[loop.unit].has(compensator):
-                    raise SettingError(
-                        "overrides", f"one sets a value of {loop.unit}'s stabiliser that is tuned."
-                    )
-            found[point.name] = before.values, PlantModes.of(stabiliser_plant(tuned)).values
+            found[point.name] = before.values, PlantModes.of(stabiliser_plant(point.tuned(content))).values
             self.progress("Checking the modes of the tuned case", len(found), len(self.points))
         return found
 
-    def _most_telling(self, limits: GainLimits) -> list[str]:
-        present = [each for each in self._stabilisers.values() if not each.is_new]
-        if fixed := [f"{each.model} at {each.unit}" for each in present if not each.can_be_tuned]:
-            self.notes.append(
-                f"These have no gain and lead-lags to tune, and are left as they are: {listing(fixed)}."
-            )
-        groups = {each.unit: each.group for each in present if each.can_be_tuned}
+    def _most_telling(self, acting: Sequence[Stabiliser], limits: GainLimits) -> list[str]:
+        groups = {each.unit: each.group for each in acting}
         if len(groups) <= MOST_RETUNED:
             return list(groups)
         loops = [speed_stabiliser(unit, limits, group) for unit, group in groups.items()]
@@ -201,7 +218,7 @@ class WideAreaTuner(Tuner):
                 Setting("wide_area"),
                 " to tune its stabilisers.",
             )
-        if self.case.wide_area:
+        if points[0].removing:
             self.notes.append(
                 "The case's own wide-area loops are replaced, and the figures before are without them."
             )

@@ -11,6 +11,8 @@ from wam.core.errors import CaseError, SettingError
 from wam.core.files import PathLike
 from wam.core.progress import Progress
 from wam.grid import Case, load_case
+from wam.grid.overrides import override_texts
+from wam.grid.overrides.parts import spelling
 from wam.grid.stabilisers.writing import tuned_suffix
 
 MOST_OPERATING_POINTS = 100
@@ -22,6 +24,8 @@ class OperatingPoint:
     case: Case
     options: dict[str, Any]
     """The arguments of `load_case` that gave it."""
+    removing: tuple[str, ...]
+    """The override that took out the file's wide-area loops, if it has any. They suit only its present settings."""
 
     def tuned(self, content: bytes, **options: Any) -> Case:
         """The same operating point, loaded from the file that tuning would write."""
@@ -32,6 +36,20 @@ class OperatingPoint:
             files = {"case": self.case.files[0], "dyr": path} if self.options["dyr"] else {"case": path}
             return load_case(**self.options | files | options)
 
+    def with_outage(self, outage: str) -> "OperatingPoint":
+        """The same transfer with this line or unit out. Raises `CaseError` if there is no such steady state."""
+        return _load(self.options | {"outages": [outage]}, self.removing)
+
+
+def _name(options: dict[str, Any]) -> str:
+    parts = [] if options["transfer"] is None else [f"{options['transfer']:g} MW"]
+    return ", ".join(parts + [f"{outage} out" for outage in options["outages"]]) or "As given"
+
+
+def _load(options: dict[str, Any], removing: tuple[str, ...]) -> OperatingPoint:
+    changed: dict[str, Any] = options | {"overrides": [*options["overrides"], *removing]}
+    return OperatingPoint(_name(options), load_case(**changed), options, removing)
+
 
 def load_operating_points(
     case: PathLike,
@@ -41,7 +59,7 @@ def load_operating_points(
     options: dict[str, Any],
     progress: Progress,
 ) -> tuple[list[OperatingPoint], list[str]]:
-    """The operating points, and a note for each pair of a transfer and an outage that has no power flow."""
+    """The operating points, with no wide-area loops, and a note for each that has no power flow."""
     pairs = list(product(dict.fromkeys(transfers) or [None], [None, *dict.fromkeys(outages)]))
     if len(pairs) > MOST_OPERATING_POINTS:
         raise SettingError(
@@ -49,23 +67,24 @@ def load_operating_points(
             f"with the transfers these make {len(pairs)} operating points, and the most is {MOST_OPERATING_POINTS}. "
             "Keep those that `wam screen` finds least damped.",
         )
-    load_case(case, **options, progress=progress).require_trust([*allow, "unstable"])
+    overrides = [text for text in override_texts(options["overrides"]) if "widearea" not in spelling(text)]
+    options = options | {"case": case, "overrides": overrides}
+    given = load_case(**options, progress=progress)
+    given.require_trust([*allow, "unstable"])
+    removing = ("wide_area.status=0",) if given.wide_area else ()
     points, notes = [], []
     for done, (transfer, outage) in enumerate(pairs):
         progress("Solving the operating points", done, len(pairs))
-        parts = [f"{transfer:g} MW"] if transfer is not None else []
-        name = ", ".join(parts + [f"{outage} out"] * bool(outage)) or "As given"
-        own: dict[str, Any] = options | {"transfer": transfer, "outages": [outage] if outage else None}
+        own = options | {"transfer": transfer, "outages": [outage] if outage else []}
         try:
-            loaded = load_case(case, **own)
-            loaded.require_trust([*allow, "unstable"])
+            point = _load(own, removing)
+            point.case.require_trust([*allow, "unstable"])
         except CaseError as error:
             if outage is None:
                 raise
-            notes.append(
-                f"The operating point with {name} is left out. {str(error).removeprefix(f'{case}: ')}"
-            )
+            cause = str(error).removeprefix(f"{case}: ")
+            notes.append(f"The operating point with {_name(own)} is left out. {cause}")
         else:
-            points.append(OperatingPoint(name, loaded, own))
+            points.append(point)
     progress("Solving the operating points", len(pairs), len(pairs))
     return points, notes

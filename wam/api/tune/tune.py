@@ -11,23 +11,21 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from wam.api.tune.confirmation import Confirmation, failed
+from wam.api.tune.confirmation import CLEARING_LOSS
 from wam.api.tune.designs import Request, StabiliserTuner, Tuner, WideAreaTuner
-from wam.api.tune.operating_points import load_operating_points
+from wam.api.tune.operating_points import OperatingPoint, load_operating_points
+from wam.api.tune.selection import confirmed_design
 from wam.control.candidates import GainLimits
-from wam.control.design import Design
-from wam.control.objective import PLANNING_CRITERION
-from wam.control.results import FaultCheck, Tuning
+from wam.control.results import Tuning
 from wam.core.errors import CaseError, SettingError, check_type
 from wam.core.files import PathLike
 from wam.core.progress import Progress, silent
 from wam.grid import Case
+from wam.grid.inventory import Unit, label
 from wam.grid.records import Idx
 from wam.grid.simulation.device_names import Devices
 from wam.grid.stabilisers.writing import tuned_suffix
 
-_LEAST_RISE = 1e-3
-"""A rise in the damping ratio that is smaller than this is not worth proposing a site for."""
 _MOST_SITES = 30
 _LONGEST_DELAY = 1.0
 
@@ -48,6 +46,7 @@ def tune_damping(
     target: float | None = None,
     max_gain: float | None = None,
     max_peak_gain: float | None = None,
+    clearing_loss: float = CLEARING_LOSS,
     wide_area: bool = False,
     delays: tuple[float, float] | None = None,
     frame_rate: float | None = None,
@@ -69,7 +68,8 @@ def tune_damping(
     allow
         The names of the problems to accept, such as `"dropped-models"`.
     sites
-        The units to tune, which get a controller if they have none. By default, the stabilisers that are there.
+        The units to tune, or their buses. They get a controller if they have none and it helps. By default, the
+        stabilisers that are there.
     add
         The most controllers to add where they do most. By default 8 stabilisers, or none beyond `sites`, or 2
         wide-area loops.
@@ -77,7 +77,9 @@ def tune_damping(
         The damping ratio at which no more are added. By default 0.1, or 0.2 for wide-area loops.
     max_gain, max_peak_gain
         The limits on each gain, and on what it rises to at high frequencies, in pu for each pu of speed. By default
-        50 and 200, or a stabiliser's present value if that is higher.
+        50, and four times the first, or a stabiliser's present values if those are higher.
+    clearing_loss
+        The share of a critical clearing time that may be lost.
     wide_area
         Whether to leave the stabilisers alone, and design loops from remote PMUs to exciters.
     delays
@@ -111,7 +113,7 @@ def tune_damping(
     check_type(os.PathLike | str, case=case)
     transfers = list(transfers) if isinstance(transfers, Iterable) else [transfers]
     outages, sites = ([names] if isinstance(names, str) else list(names) for names in (outages, sites))
-    _check(add, target, max_gain, max_peak_gain, seed)
+    _check(add, target, max_gain, max_peak_gain, clearing_loss, seed)
     timing = _timing(wide_area, delays, frame_rate)
     options: dict[str, Any] = {"dyr": dyr, "areas": areas, "load_model": load_model, "overrides": overrides}
     options["net_user_models"] = net_user_models
@@ -125,100 +127,22 @@ def tune_damping(
         target or 0.1,
         GainLimits(max_gain, max_peak_gain),
         seed,
+        clearing_loss,
     )
+
+    def tuner(some: Sequence[OperatingPoint]) -> Tuner:
+        return WideAreaTuner(some, *timing, progress) if wide_area else StabiliserTuner(some, progress)
+
     # The matrices are small, and threads would spend longer waiting for each other than working.
     with threadpool_limits(1):
-        tuner = WideAreaTuner(points, *timing, progress) if wide_area else StabiliserTuner(points, progress)
-        found = _confirmed(tuner, request)
+        found = confirmed_design(tuner, points, request)
     first = points[0].case
-    return Tuning(
-        case=first.name,
-        band=tuner.band,
-        notes=(*notes, *tuner.notes),
-        _inputs=first.files,
-        _suffix=tuned_suffix(first),
-        **found,
-    )
+    found["notes"] = (*notes, *found["notes"])
+    return Tuning(case=first.name, _inputs=first.files, _suffix=tuned_suffix(first), **found)
 
 
-def _confirmed(tuner: Tuner, request: Request) -> dict[str, Any]:
-    """The best design that raises the damping and passes the faults, as the fields of a `Tuning`."""
-    designer, candidates = tuner.designer(request)
-    added = designer.add_loops(candidates, request.add, request.target, tuner.progress)
-    confirmation = Confirmation(
-        tuner.weakest_first(), {loop.unit: loop.group for loop in designer.loops}, tuner.progress
-    )
-    rejected: list[FaultCheck] = []
-    for design in designer.designs(request.seed, tuner.progress):
-        for content, settings in tuner.written(design).items():
-            faults, ringdown = confirmation.check(content, **tuner.load_options)
-            if any(map(failed, faults)):
-                rejected.append(faults[-1])
-                continue
-            if not tuner.improves(spectra := tuner.spectra(design, content)):
-                return _unchanged(tuner, rejected)
-            after = min(point.after for point in tuner.changes(spectra))
-            tuner.notes += _remarks(bool(faults), rejected) + _shortfall(after, tuner.weakest_first()[0].case)
-            return settings | {
-                "operating_points": tuner.changes(spectra),
-                "added": added,
-                "proposals": designer.proposals(candidates, after + _LEAST_RISE),
-                "contributions": design.contributions,
-                "faults": tuple(faults),
-                "ringdown": ringdown,
-                "_content": content,
-            }
-        written = partial(tuner.written_without, design)
-        designer.blame(confirmation.suspects(rejected[-1], written, **tuner.load_options))
-    return _unchanged(tuner, rejected)
-
-
-def _unchanged(tuner: Tuner, rejected: Sequence[FaultCheck]) -> dict[str, Any]:
-    design = Design((), (), None)
-    content, settings = next(iter(tuner.written(design).items()))
-    cause = f" without {_shortening(rejected[0])}" if rejected else ""
-    tuner.notes.append(f"No settings were found that raise the least damping{cause}. Nothing is changed.")
-    found = {"operating_points": tuner.changes(tuner.spectra(design, content)), "_content": content}
-    return (
-        settings
-        | found
-        | {"added": {}, "proposals": {}, "contributions": None, "faults": (), "ringdown": None}
-    )
-
-
-def _shortening(check: FaultCheck) -> str:
-    return (
-        f"shortening a critical clearing time, such as that of {check.contingency} from {check.before_s:.3f} to "
-        f"{check.after_s:.3f} s"
-    )
-
-
-def _remarks(tried: bool, rejected: Sequence[FaultCheck]) -> list[str]:
-    remarks = []
-    if rejected:
-        count = f"{len(rejected)} designs were" if rejected[1:] else "One design was"
-        remarks.append(f"{count} rejected for {_shortening(rejected[0])}.")
-    if not tried:
-        remarks.append("No fault near these units could be cleared as the case was, so none is compared.")
-    return remarks
-
-
-def _shortfall(damping: float, case: Case) -> list[str]:
-    """What to look at if the damping is still too low at this, the weakest operating point."""
-    if damping >= PLANNING_CRITERION:
-        return []
-    state = (
-        "unstable" if damping < 0 else f"below {PLANNING_CRITERION:.0%} damping, the usual planning criterion"
-    )
-    cause = "`wam check` shows which machines take part in its weakest mode."
-    if mode := min(case.modes, key=lambda each: each.damping_ratio, default=None):
-        main = max(mode.participation, key=mode.participation.__getitem__)
-        if next(unit for unit in case.units if unit.name == main).exciter is None:
-            cause = f"Its {mode.frequency_hz:.2f} Hz mode is mostly {main}'s, which has no exciter for a stabiliser."
-    return [f"The case is still {state}. {cause}"]
-
-
-def _check(add: Any, target: Any, max_gain: Any, max_peak_gain: Any, seed: Any) -> None:
+def _check(add: Any, target: Any, max_gain: Any, max_peak_gain: Any, clearing_loss: Any, seed: Any) -> None:
+    check_type(Real, clearing_loss=clearing_loss)
     check_type(Integral | None, add=add, seed=seed)
     check_type(Real | None, target=target, max_gain=max_gain, max_peak_gain=max_peak_gain)
     if add is not None and not 0 <= add <= _MOST_SITES:
@@ -228,6 +152,10 @@ def _check(add: Any, target: Any, max_gain: Any, max_peak_gain: Any, seed: Any) 
     for name, value in (("max_gain", max_gain), ("max_peak_gain", max_peak_gain)):
         if value is not None and not 0 < value < math.inf:
             raise SettingError(name, f"must be above 0, not {value:g}.")
+    if not 0 <= clearing_loss <= 1:
+        raise SettingError(
+            "clearing_loss", f"must be a share from 0 to 1, such as 0.1, not {clearing_loss:g}."
+        )
     if seed is None or seed < 0:
         raise SettingError("seed", f"must be a whole number from 0, not {seed}.")
 
@@ -261,7 +189,10 @@ def _find_sites(case: Case, sites: Sequence[str]) -> tuple[str, ...]:
             f"{case.name}: no machine has an exciter, so there is nowhere for a controller to act."
         )
     names = [name.strip() for text in sites for name in str(text).split(",") if name.strip()]
-    units = dict.fromkeys(Devices(case).unit(name, partial(SettingError, "sites")) for name in names)
+    devices, units = Devices(case), dict[Unit, None]()
+    for name in names:
+        at_bus = [unit for unit in case.units if label(unit.bus) == name]
+        units |= dict.fromkeys(at_bus or [devices.unit(name, partial(SettingError, "sites"))])
     if idle := [unit.name for unit in units if unit.exciter is None or unit.infinite]:
         raise SettingError("sites", f"{idle[0]} has no exciter for a controller to act on.")
     if len(units) > _MOST_SITES:

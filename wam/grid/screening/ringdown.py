@@ -60,8 +60,9 @@ def least_damped(speeds: Floats, interval: float, step: float) -> Swing | None:
         if not (abs(fit(early)[0] - pole) < abs(pole) * (_SAME_DAMPING + _SAME_SHARE * abs(ratio))).any():
             continue
         growth, seconds = _growth(products.diagonal()[round(late * len(products)) :], interval)
-        if ratio < 0 and abs(growth) < _STEADY:
-            # A wide, steady swing is no sum of modes, and a fit gives it false ones. Its own envelope is surer.
+        from_nothing = ratio * abs(pole) * seconds < np.log(_FAINTEST)
+        if ratio < 0 and (abs(growth) < _STEADY or from_nothing):
+            # A wide swing is no sum of modes, and a fit gives it false ones. Its own envelope is surer.
             pole = poles[shares.argmax()]
             ratio = -growth / (seconds * abs(pole))
         grows = growth >= _STEADY and -ratio * abs(pole) * seconds >= _STEADY / 2

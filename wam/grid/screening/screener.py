@@ -132,7 +132,11 @@ class Screener:
         longer = self._simulate(tripped, outcome.fault_bus, outcome.clearing_s, _LONGER)
         if longer.mode_hz:
             outcome = replace(outcome, damping_ratio=longer.damping_ratio, mode_hz=longer.mode_hz)
-        return replace(outcome, reason=f"{_LATER} {longer.reason}") if longer.stable is False else outcome
+        if longer.stable is False:
+            return replace(outcome, reason=f"{_LATER} {longer.reason}")
+        if outcome.damping_ratio is not None and outcome.damping_ratio <= 0:
+            return replace(outcome, reason=f"A swing at {outcome.mode_hz:.2f} Hz does not die away.")
+        return outcome
 
     def _critical(
         self, tripped: Tripped, buses: list[Idx], guess: float, resolution: float

@@ -1,7 +1,6 @@
 """Which values of each stabiliser model are its gain, its lead-lags and its output limits."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wam.core.plant import WASHOUT, Compensator
 from wam.grid.andes_adapter.library import PREFIX
@@ -69,16 +68,23 @@ class Stabiliser:
         )
         return Compensator(max(abs(values[name]) for name in fields.gains), stages)
 
+    def signed(self, compensator: Compensator) -> Compensator:
+        """Settings as its record would hold them, where a negative gain undoes the sign of the signal."""
+        gain = max((self.values[name] for name in _FIELDS[self.model].gains), key=abs)
+        return replace(compensator, gain=-compensator.gain) if gain < 0 else compensator
+
     @property
     def output_limits(self) -> tuple[float, float]:
         """The lower and the upper, in pu."""
         limits = [self.values[name] for name in _FIELDS[self.model].limits]
         return -abs(limits[-1]), limits[0]
 
-    def has(self, compensator: Compensator) -> bool:
-        """Whether it has these settings, to the digits that a file holds."""
-        mine, other = ([each.gain, *sum(each.lead_lags, ())] for each in (self.compensator, compensator))
-        return all(math.isclose(a, b, rel_tol=1e-4) for a, b in zip(mine, other, strict=True))
+    def differences(self, other: "Stabiliser") -> list[str]:
+        """Which of the values that tuning writes are not the other's."""
+        if self.is_new != other.is_new:
+            return ["status"]
+        written = self.changes(self.compensator) if self.can_be_tuned else {}
+        return [name for name in written if self.values[name] != other.values[name]]
 
     def changes(self, compensator: Compensator, boosted: bool = False) -> Row:
         """The values that give it these settings, a washout and a bounded output. Gains keep their signs.
