@@ -1,13 +1,15 @@
 """Tuning beside the textbook residue design, and the two-area system between the points that were tuned for.
 
-The textbook design takes the same sites and limits. It sets one stabiliser at a time with the others acting: two equal
-lead-lags turn the residue of a weak mode to 180°, and the gain is the best on the root locus. Each site tries the
-three weakest modes and its own largest residue, may keep what it has, and gets a second turn.
+The textbook design takes the same sites, limits and operating points. It sets one stabiliser at a time with the others
+acting: two equal lead-lags turn the residue of a weak mode to 180°, and the gain is the best on the root locus.
+Each site tries the three weakest modes and its own largest residue at each point, may keep what it has, and gets a
+second turn.
 """
 
 import argparse
 import tempfile
 import time
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -28,16 +30,19 @@ CENSUS = Path(__file__).parents[2] / "shared" / "data" / "census"
 CASES = ["saudi", "nets68", "brazil7", "australia14", "savnw", "hawaii40", "wecc179_v30", "activsg500"]
 
 
-def textbook(case, sites, band):
-    known = find_stabilisers(case)
+def textbook(cases, sites, band):
+    """Its least damping at each operating point."""
+    known = find_stabilisers(cases[0])
     opened = [known[unit] for unit in sites if not known[unit].is_new]
-    plant = stabiliser_plant(case, opened)
+    plants = [stabiliser_plant(case, opened) for case in cases]
     loops = [
-        present_stabiliser([plant], each.unit, each.compensator, GainLimits(), each.unit) for each in opened
+        present_stabiliser(plants, each.unit, each.compensator, GainLimits(), each.unit) for each in opened
     ]
     loops += [speed_stabiliser(unit, GainLimits(), unit) for unit in sites if known[unit].is_new]
-    criterion = Criterion.of(band, [PlantModes.of(stabiliser_plant(case)).values])
-    problem = DampingProblem([reduce_plant(PlantModes.of(plant), loops)], loops, [0], criterion)
+    criterion = Criterion.of(band, [PlantModes.of(stabiliser_plant(case)).values for case in cases])
+    problem = DampingProblem(
+        [reduce_plant(PlantModes.of(plant), loops) for plant in plants], loops, [0], criterion
+    )
     off = Compensator(0, ((1, 1), (1, 1)))
     settings = encode([loop.present or off for loop in loops]).reshape(len(loops), -1)
 
@@ -46,7 +51,7 @@ def textbook(case, sites, band):
         ratios = np.sort(damping_ratios(problem.eigenvalues(rows.ravel())))
         return ratios[0] + 0.1 * ratios[:5].mean()
 
-    for number, loop in 2 * list(enumerate(loops)):
+    for (number, loop), plant in product(2 * list(enumerate(loops)), plants):
         others = [each for each in range(len(loops)) if each != number]
         modes = PlantModes.of(close_loops(plant, [loops[at] for at in others], settings[others].ravel(), 0))
         seen, driven = modes.of_loops([loop])
@@ -63,7 +68,8 @@ def textbook(case, sites, band):
                     encode([Compensator(gain, (stage, stage))])
                 )
         settings = max(choices, key=merit)
-    return criterion.least_damping([PlantModes.of(close_loops(plant, loops, settings.ravel(), 0)).values])
+    closed = (close_loops(plant, loops, settings.ravel(), 0) for plant in plants)
+    return [criterion.least_damping([PlantModes.of(each).values]) for each in closed]
 
 
 def census(name):
@@ -74,7 +80,15 @@ def census(name):
     if not reached:
         print(f"{name}: {tuning.before:.2%}, unchanged in {seconds:.0f} s", flush=True)
         return
-    peer = textbook(wam.load_case(**files), [each.unit for each in tuning.stabilisers], tuning.band)
+    outages = [point.name.removesuffix(" out") for point in tuning.operating_points[1:]]
+    cases = [wam.load_case(**files, outages=out) for out in ([], *([each] for each in outages))]
+    sites = [each.unit for each in tuning.stabilisers]
+    peer = min(textbook(cases, sites, tuning.band))
+    if outages:
+        (alone,), intact = textbook(cases[:1], sites, tuning.band), tuning.operating_points[0]
+        print(
+            f"{name}, intact: {intact.before:.2%} untuned, {alone:.2%} textbook for it alone, {intact.after:.2%} wam"
+        )
     print(
         f"{name}: {len(tuning.stabilisers)} sites, {len(tuning.added)} new; {tuning.before:.2%} untuned, "
         f"{peer:.2%} textbook, {tuning.after:.2%} wam, {(tuning.after - tuning.before) / (peer - tuning.before):.1f}× "

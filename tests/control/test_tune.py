@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -80,8 +81,10 @@ def test_a_dyr_file_comes_back_with_only_the_tuned_records_altered(public_data, 
 
     assert others(output.read_bytes()) == others(given)
     before, after = (least_damping(wam.load_case(raw, dyr=each)) for each in (dyr, output))
-    assert report["before"] == pytest.approx(before, abs=1e-6)
+    assert report["operating_points"][0]["before"] == pytest.approx(before, abs=1e-6)
     assert after >= report["after"] - 1e-6 > 3 * before
+    # The best settings for the intact grid alone make it unstable with this line out.
+    assert least_damping(wam.load_case(raw, dyr=output, outages=["1-3:1"])) > 0.05
     refused = cli("tune", raw, "--dyr", dyr, "-o", dyr)
     assert refused.code
     assert dyr.read_bytes() == given
@@ -136,3 +139,49 @@ def test_a_bad_request_names_its_cause_and_writes_nothing(cli, tmp_path, monkeyp
     assert outcome.code
     assert words in outcome.err
     assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def bare(public_data):
+    """A two-area system with no stabilisers and 1.8% damping."""
+    folder = public_data / "cases" / "kundur11"
+    return {"case": folder / "11BUS_KUNDUR.raw", "dyr": folder / "11BUS_KUNDUR_TGOV.dyr"}
+
+
+def test_a_wide_area_design_does_not_upset_an_outage_that_was_not_asked_for(bare, tmp_path):
+    tuning = wam.tune_damping(**bare, wide_area=True, add=1)
+    tuning.save(tmp_path / "wide.dyr")
+    assert tuning.after > 0.1
+    for outage in ("7-8:1", "8-9:2"):
+        for delay in (0.05, 0.2):
+            case = wam.load_case(bare["case"], dyr=tmp_path / "wide.dyr", outages=[outage], delay=delay)
+            assert case.stable
+            assert least_damping(case) > 0.023
+
+    again = wam.tune_damping(bare["case"], dyr=tmp_path / "wide.dyr", add=1)
+    again.save(tmp_path / "both.dyr")
+    case = wam.load_case(bare["case"], dyr=tmp_path / "both.dyr")
+    assert not case.wide_area
+    assert least_damping(case) >= again.after - 1e-6 > 0.07
+    assert "design them again" in again.notes[0]
+
+
+def test_a_stabiliser_that_is_off_or_overridden_is_left_alone(tmp_path):
+    records = json.loads(json.dumps(wam.load_case("kundur").records))
+    for row in records["IEEEST"][:2]:
+        row["KS"] = 0
+    (path := tmp_path / "off.json").write_text(json.dumps(records))
+    tuning = wam.tune_damping(path, overrides=["G3.pss.KS=25"], add=0)
+    assert [each.unit for each in tuning.stabilisers] == ["G4"]
+    with pytest.raises(wam.SettingError, match="an override sets the KS of G3's stabiliser"):
+        wam.tune_damping(path, overrides=["G3.pss.KS=25"], sites=["3"])
+    needed = wam.tune_damping(path, overrides=["G3.pss.KS=0.1", "G4.pss.KS=0.1"], add=1)
+    assert needed.after > needed.before + 0.03
+    assert any("is now on" in note for note in needed.notes)
+
+
+def test_a_slow_drift_is_named_and_not_chased():
+    folder = files("andes") / "cases" / "npcc"
+    tuning = wam.tune_damping(str(folder / "npcc.raw"), dyr=str(folder / "npcc_full.dyr"))
+    assert not tuning.stabilisers
+    assert any("stays unstable" in note and "IEEEX1 23_2" in note for note in tuning.notes)

@@ -2,6 +2,7 @@
 
 import json
 import runpy
+from importlib.resources import files
 from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
@@ -240,3 +241,12 @@ def test_a_limiter_that_switches_does_not_pass_for_instability():
     for clearing in (0.11, 0.118, 0.134, 0.15):
         assert screener.run(Contingency("35-45:1", 35, clearing)).stable
     assert screener.run(Contingency("34-35:1", 34, 0.162)).stable
+
+
+def test_a_swing_that_runs_away_has_the_damping_of_its_envelope():
+    folder = files("andes") / "cases" / "wecc"
+    screener = Screener(wam.load_case(str(folder / "wecc.raw"), dyr=str(folder / "wecc_full.dyr")))
+    outcome = screener.run("68-67:2 at 67")
+    # Its peaks grow fivefold in twelve cycles, which is a damping of −2%.
+    assert -0.04 < outcome.damping_ratio < -0.005
+    assert "A longer run is unstable" in outcome.reason

@@ -30,8 +30,8 @@ INTER_AREA_HZ = (0.1, 1.0)
 MOST_RETUNED = 16
 """Of a large grid's stabilisers, only those with most hold on its weak modes are retuned."""
 _LISTED_HZ = 5.0
-_WIDE_AREA_LIMITS = (0.05, 0.02)
-"""In pu. The first is half a stabiliser's usual limit, so that a false signal cannot overpower the local controls."""
+_NARROW_LIMITS = (0.05, 0.02)
+"""In pu. The first is half a stabiliser's usual limit, so that a new controller cannot overpower the others."""
 
 Spectra = dict[str, tuple[Complexes, Complexes]]
 """The eigenvalues before and after, by the name of the operating point."""
@@ -156,13 +156,16 @@ class StabiliserTuner(Tuner):
         return {unit: each for unit, each in known.items() if unit not in held}
 
     def written(self, design: Design) -> dict[bytes, dict[str, Any]]:
-        return dict(self._written(design, boosted) for boosted in (False, True))
+        choices = [(False, None), (True, None), *((False, limit) for limit in _NARROW_LIMITS)]
+        return dict(self._written(design, *choice) for choice in choices)
 
-    def _written(self, design: Design, boosted: bool) -> tuple[bytes, dict[str, Any]]:
+    def _written(self, design: Design, boosted: bool, narrow: float | None) -> tuple[bytes, dict[str, Any]]:
         changes, tuned = [], []
         for loop, compensator in zip(design.loops, design.compensators, strict=True):
             stabiliser = self._stabilisers[loop.unit]
             values = stabiliser.changes(compensator, boosted)
+            if narrow and stabiliser.is_new:
+                values |= stabiliser.limited_to(narrow)
             changes.append((stabiliser, values))
             new = replace(stabiliser, values=stabiliser.values | values)
             tuned.append(
@@ -234,7 +237,7 @@ class WideAreaTuner(Tuner):
         return Designer(self.before, [], self.criterion, lags), candidates
 
     def written(self, design: Design) -> dict[bytes, dict[str, Any]]:
-        return dict(self._written(design, limit) for limit in _WIDE_AREA_LIMITS)
+        return dict(self._written(design, limit) for limit in _NARROW_LIMITS)
 
     def _written(self, design: Design, limit: float) -> tuple[bytes, dict[str, Any]]:
         loops = tuple(

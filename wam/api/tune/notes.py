@@ -23,7 +23,9 @@ def nothing_found(harm: str) -> str:
 
 
 def nothing_passed(rejected: Sequence[FaultCheck]) -> str:
-    return nothing_found(_shortening(rejected[0]) if rejected else "")
+    if not rejected:
+        return nothing_found("")
+    return f"{nothing_found(_shortening(rejected[0]))} If such a loss is acceptable, allow a greater clearing loss."
 
 
 def point_added(point: OperatingPoint, change: DampingChange) -> str:
@@ -53,6 +55,10 @@ def on_design(
         )
     if units := [each.unit for each in old if each.output_limits[1] > each.output_limits_before[1]]:
         notes.append(f"To pass the faults, the upper output limit is raised at {listing(units)}.")
+    if units := [each.unit for each in stabilisers if each.output_limits[1] < each.output_limits_before[1]]:
+        notes.append(
+            f"The output limits are narrowed at {listing(units)}, which leaves less damping for large swings."
+        )
     before = sorted(ratio for each in changes for _, ratio in each.modes_before)[: _WEAKEST * len(changes)]
     after = sorted(ratio for each in changes for _, ratio in each.modes_after)
     if all(new - old < _SLIGHT for old, new in zip(before, after, strict=False)):

@@ -79,6 +79,10 @@ class Stabiliser:
         limits = [self.values[name] for name in _FIELDS[self.model].limits]
         return -abs(limits[-1]), limits[0]
 
+    def limited_to(self, limit: float) -> Row:
+        """The values that hold its output within this, in pu, either way."""
+        return dict(zip(_FIELDS[self.model].limits, (limit, -limit), strict=False))
+
     def differences(self, other: "Stabiliser") -> list[str]:
         """Which of the values that tuning writes are not the other's."""
         if self.is_new != other.is_new:
