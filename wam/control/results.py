@@ -93,7 +93,7 @@ class FaultCheck:
     operating_point, contingency : str
         Where it was tried, and what trips, with the fault's bus.
     before_s, after_s : float
-        The critical clearing times. The search ends at 1 s.
+        The critical clearing times. The search ends at 0.5 s.
     """
 
     operating_point: str

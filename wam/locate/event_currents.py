@@ -5,16 +5,17 @@ compensation theorem, so no candidate needs a simulation. In real and imaginary 
 this holds for large changes too.
 """
 
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy
 
 from wam.core.arrays import Complexes, Floats, Ints, Numbers
-from wam.core.linear_grid import Network, Sparse, parts, real_form, scaling, selection
+from wam.core.linear_grid import LinearGrid, Network, Sparse, parts, real_form, scaling, selection
 from wam.locate.operating_point import OperatingPoint, output_errors
 from wam.locate.results import EventKind
-from wam.locate.signatures import Signatures
+from wam.locate.signatures import Signatures, factors_at
 
 _SIZE_ERROR = 0.03
 """However well the PMUs show an element's flow, it is uncertain by this share."""
@@ -43,16 +44,8 @@ class Ways(NamedTuple):
 
 def list_ways(signatures: Signatures, point: OperatingPoint, buses: Ints, is_fault: bool) -> list[Ways]:
     network = signatures.grid.network
-    usable = network.closed if is_fault else network.admittances[:, 0, 1] != 0
-    branches = np.flatnonzero(usable & np.isin(network.ends, buses).any(axis=1))
-    units = np.flatnonzero(network.running & np.isin(network.unit_buses, buses))
-    ends, at_units = network.ends[branches], network.unit_buses[units]
-    to_voltages = signatures.grid.voltages
-    at_buses, at_ends, of_units = _responses(
-        signatures,
-        (to_voltages, buses[:, None], buses[:, None]),
-        (to_voltages, ends, ends),
-        (signatures.grid.unit_currents, units[:, None], at_units[:, None]),
+    branches, units, at_buses, at_ends, of_units = _near(
+        signatures.grid, signatures.s, tuple(buses), is_fault
     )
     if is_fault:
         return _faults(network, buses, at_buses, branches, at_ends)
@@ -61,9 +54,9 @@ def list_ways(signatures: Signatures, point: OperatingPoint, buses: Ints, is_fau
         np.bincount(network.ends[network.closed].ravel()),
         np.bincount(network.unit_buses[network.running]),
     )
-    distinct = ~np.isin(ends, np.intersect1d(np.flatnonzero(links == 1), np.flatnonzero(plants == 1))).any(
-        axis=1
-    )
+    distinct = ~np.isin(
+        network.ends[branches], np.intersect1d(np.flatnonzero(links == 1), np.flatnonzero(plants == 1))
+    ).any(axis=1)
     branches, at_ends = branches[distinct], at_ends[distinct]
     return [
         _unit_trips(point, network, units, of_units),
@@ -72,12 +65,29 @@ def list_ways(signatures: Signatures, point: OperatingPoint, buses: Ints, is_fau
     ]
 
 
-def _responses(signatures: Signatures, *wanted: tuple[Sparse, Ints, Ints]) -> list[Floats]:
+@lru_cache(maxsize=2)
+def _near(grid: LinearGrid, s: float, at: tuple[int, ...], is_fault: bool) -> tuple[Any, ...]:
+    """The branches and units at some buses, and the grid's responses at all three. Events in a row share them."""
+    network, buses = grid.network, np.array(at)
+    usable = network.closed if is_fault else network.admittances[:, 0, 1] != 0
+    branches = np.flatnonzero(usable & np.isin(network.ends, buses).any(axis=1))
+    units = np.flatnonzero(network.running & np.isin(network.unit_buses, buses))
+    ends, at_units = network.ends[branches], network.unit_buses[units]
+    wanted = (
+        (grid.voltages, buses[:, None], buses[:, None]),
+        (grid.voltages, ends, ends),
+        (grid.unit_currents, units[:, None], at_units[:, None]),
+    )
+    return branches, units, *_responses(grid, s, *wanted)
+
+
+def _responses(grid: LinearGrid, s: float, *wanted: tuple[Sparse, Ints, Ints]) -> list[Floats]:
     """For each row of some phasors and some buses, the matrix from currents into the buses to the phasors."""
     found = [np.zeros((len(buses), 2 * read.shape[1], 2 * buses.shape[1])) for _, read, buses in wanted]
     driven = np.unique(np.concatenate([buses.ravel() for *_, buses in wanted]))
+    factors, injections = factors_at(grid, s), grid.injections.tocsc()
     for block in np.array_split(driven, 1 + len(driven) // _BLOCK):
-        variables = signatures.solve(selection(parts(block), signatures.inputs.shape[1]).T)
+        variables = factors.solve(injections[:, parts(block)].toarray(order="F"))
         for (outputs, read, buses), matrices in zip(wanted, found, strict=True):
             rows, sides = np.nonzero(np.isin(buses, block))
             columns = parts(np.searchsorted(block, buses[rows, sides])[:, None])

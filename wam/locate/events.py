@@ -88,16 +88,20 @@ def _likely_buses(residuals: Residuals) -> Ints:
     pairs = (white @ residuals.signatures.all[:, : 2 * count]).T.reshape(count, 2, -1)
     products = pairs @ (white @ residuals.measured)
     gains = (products * (np.linalg.pinv(pairs @ pairs.mT) @ products[..., None])[..., 0]).sum(axis=1)
-    return np.argsort(-gains)[:_MOST_BUSES]
+    return np.sort(np.argsort(-gains)[:_MOST_BUSES])
 
 
 def _weigh(measured: Floats, responses: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Each event's log-likelihood, and the likeliest multiples of its columns, for each row of weights."""
-    columns = responses.reshape(len(responses), -1, 3).copy()
-    columns[:, :, 0] = measured[:, None] - columns[:, :, 0]
-    products = np.tensordot(weights, columns[..., None] * columns[:, :, None], 1)
-    precision, seen = np.eye(2) + products[..., 1:, 1:], products[..., 1:, :1]
-    sizes = np.linalg.solve(precision, seen)[..., 0]
-    misfit = products[..., 0, 0] - (sizes * seen[..., 0]).sum(axis=-1)
-    scores = (np.log(weights).sum(axis=1)[:, None] - misfit - np.linalg.slogdet(precision)[1]) / 2
-    return scores, np.concatenate([np.ones((*scores.shape, 1)), sizes], axis=-1)
+    left, one, other = (
+        measured[:, None] - responses[:, ::3],
+        responses[:, 1::3].copy(),
+        responses[:, 2::3].copy(),
+    )
+    # Each event's precision is [[a, b], [b, c]].
+    a, b, c = 1 + weights @ one**2, weights @ (one * other), 1 + weights @ other**2
+    first, second, determinant = weights @ (one * left), weights @ (other * left), (a * c - b**2).clip(1)
+    sizes = (c * first - b * second) / determinant, (a * second - b * first) / determinant
+    misfit = weights @ left**2 - sizes[0] * first - sizes[1] * second
+    scores = (np.log(weights).sum(axis=1)[:, None] - misfit - np.log(determinant)) / 2
+    return scores, np.stack([np.ones_like(scores), *sizes], axis=-1)

@@ -20,6 +20,10 @@ _GOVERNOR, _EXCITER, _MACHINE, _CONVERTER, _SOURCE = 2.0, 1.0, 1.0, 2.0, 4.0
 _LOAD_EXPONENT, _LOAD, _BRANCH, _TRANSDUCER = 3.0, 0.5, 0.1, 0.1
 
 
+def factors_at(grid: LinearGrid, s: complex | float) -> Sparse:
+    return factorise(s * scipy.sparse.diags_array(grid.mass) - grid.jacobian)
+
+
 class Signatures:
     """The responses of some phasors, each along and across its direction in `about`, as `Traces` gives them."""
 
@@ -32,8 +36,7 @@ class Signatures:
         self.is_voltage = is_voltage = sites < len(network.buses)
         self._turning = (1j * at_rest).view(float)
         self._mean_angle = (1j / np.where(is_voltage, at_rest.conj(), np.inf) / is_voltage.sum()).view(float)
-        pencil = (s * scipy.sparse.diags_array(grid.mass) - grid.jacobian).tocsc()
-        self._factors, self._type = factorise(pencil), pencil.dtype
+        self._factors, self._type = factors_at(grid, s), np.result_type(s, float)
         self.inputs = scipy.sparse.hstack([grid.injections, grid.shafts, grid.fields], format="csc")
         outputs = (self._of_voltages @ grid.voltages).astype(self._type)
         blocks = (outputs[at : at + _BLOCK].T.toarray() for at in range(0, outputs.shape[0], _BLOCK))

@@ -89,9 +89,9 @@ def _follow(peak: Peak, traces: Traces) -> tuple[SpectralLine, bool]:
         np.hanning(rows + 2)[1:-1],
         steps * np.exp(-2j * np.pi * hertz / rate * np.arange(len(steps))),
     )
-    smooth = scipy.signal.oaconvolve(turned, taper, "same") / scipy.signal.oaconvolve(
-        np.ones(len(steps)), taper, "same"
-    )
+    smooth = (_convolve(turned, taper) / _convolve(np.ones(len(steps)), taper))[(rows - 1) // 2 :][
+        : len(steps)
+    ]
     sizes = np.abs(smooth)
     level = float(np.median(sizes[window]))
     # A null between two beats does not end it.
@@ -122,8 +122,17 @@ def _follow(peak: Peak, traces: Traces) -> tuple[SpectralLine, bool]:
 def _frequency(steps: Numbers, near: float, width: float, rate: float) -> float:
     """The top of the spectrum within this distance of a frequency."""
     tried, tapered = np.linspace(near - width, near + width, 201), steps * np.hanning(len(steps) + 2)[1:-1]
-    spectrum = scipy.signal.zoom_fft(tapered, [tried[0], tried[-1]], len(tried), fs=rate, endpoint=True)
-    return float(tried[np.abs(spectrum).argmax()])
+    # Bluestein's chirp makes the spectrum on so fine a grid a convolution.
+    rows, lags = np.arange(len(steps)), np.arange(1 - len(steps), len(tried))
+    chirp = np.exp(1j * np.pi * (tried[1] - tried[0]) / rate * lags**2)
+    turned = tapered * np.exp(-2j * np.pi * tried[0] / rate * rows) / chirp[rows[::-1]]
+    return float(tried[np.abs(_convolve(turned, chirp)[len(steps) - 1 : len(lags)]).argmax()])
+
+
+def _convolve(one: Numbers, other: Numbers) -> Numbers:
+    """The full convolution. Importing `scipy.signal` for it would add a tenth to a search."""
+    size = scipy.fft.next_fast_len(count := len(one) + len(other) - 1)
+    return np.asarray(scipy.fft.ifft(scipy.fft.fft(one, size) * scipy.fft.fft(other, size))[:count])
 
 
 def resolution(line: SpectralLine, rate: float) -> float:

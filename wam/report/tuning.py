@@ -27,7 +27,7 @@ def tuning_page(tuning: Tuning) -> Page:
             for fault in tuning.faults
         ]
         caption = (
-            "Critical clearing times of three-phase faults near the changed units. The search ends at 1 s."
+            "Critical clearing times of three-phase faults near the changed units. The search ends at 0.5 s."
         )
         header = ["Operating point", "Fault", "Before (ms)", "After (ms)", "Change"]
         sections.append(

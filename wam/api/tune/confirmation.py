@@ -12,12 +12,10 @@ from wam.control.results import DampingChange, FaultCheck, Ringdown
 from wam.core.progress import Progress
 from wam.grid.screening import Contingency, Outcome, Screener
 from wam.grid.screening.clearing import RESOLUTION
-from wam.grid.stabilisers.faults import nearest_faults, swings
+from wam.grid.stabilisers.faults import SLOWEST_CLEARING, nearest_faults, swings
 
 CLEARING_LOSS = 0.04
 """Of a critical clearing time. Engineers allow a loss of 5%, and the faults not tried may lose a little more."""
-_FASTEST, _SLOWEST = 0.033, 0.5
-"""Seconds. No breaker clears a fault in under two cycles, and even backup protection does within the second time."""
 _CLEAR_LOSS = 0.005
 """Of damping. A ringdown does not show less."""
 _SMALL_GRID, _POINTS = 100, 4
@@ -45,7 +43,7 @@ class Confirmation:
         for point in chosen:
             screener = Screener(point.case)
             faults = nearest_faults(screener, units, max(_WORK // buses // len(chosen), _FEWEST_FAULTS))
-            self._tried.append((point, screener, [each for each in faults.items() if each[1] >= _FASTEST]))
+            self._tried.append((point, screener, list(faults.items())))
             progress("Finding the present critical clearing times", len(self._tried), len(chosen))
 
     def check(self, content: bytes, **options: Any) -> tuple[list[FaultCheck], Ringdown | None]:
@@ -57,7 +55,7 @@ class Confirmation:
             if doubtful := next((fault for fault in faults if not self._survives(new, *fault)), None):
                 faults.insert(0, faults.pop(faults.index(doubtful)))
             for number, (name, before) in enumerate(faults):
-                limit = new.critical_clearing(name)
+                limit = new.critical_clearing(name, longest=SLOWEST_CLEARING)
                 checks.append(FaultCheck(point.name, name, before, limit.seconds if limit else 0.0))
                 self._progress(
                     "Confirming in faults", len(checks), sum(len(each) for *_, each in self._tried)
@@ -90,7 +88,9 @@ class Confirmation:
         groups = list(dict.fromkeys(self._units[unit] for unit in units))
 
         def seconds_without(group: str) -> float:
-            limit = Screener(point.tuned(written(group), **options)).critical_clearing(check.contingency)
+            limit = Screener(point.tuned(written(group), **options)).critical_clearing(
+                check.contingency, longest=SLOWEST_CLEARING
+            )
             return limit.seconds if limit else 0.0
 
         return sorted(groups[:_MOST_SUSPECTS], key=seconds_without, reverse=True) + groups[_MOST_SUSPECTS:]
@@ -109,13 +109,10 @@ class Confirmation:
 
     def failed(self, check: FaultCheck) -> bool:
         """Whether the time is shorter than allowed by more than the search's last millisecond can explain."""
-        return check.after_s + RESOLUTION / 2 < self._least(check.before_s)
-
-    def _least(self, before: float) -> float:
-        return min(self._kept * before, _SLOWEST)
+        return check.after_s + RESOLUTION / 2 < self._kept * check.before_s
 
     def _survives(self, screener: Screener, name: str, before: float) -> bool:
-        return bool(screener.run(replace(Contingency.parse(name), clearing=self._least(before))).stable)
+        return bool(screener.run(replace(Contingency.parse(name), clearing=self._kept * before)).stable)
 
 
 def is_weakened(change: DampingChange) -> bool:

@@ -18,18 +18,22 @@ class CriticalClearing(NamedTuple):
     seconds: float
     fault_bus: Idx
     at_least: bool
-    """Whether no longer time was found unstable: the search ended at 1 s, or at a run that could not be solved."""
+    """Whether no longer time was found unstable: the search reached its end, or at a run that could not be solved."""
 
 
 def find_critical_clearing(
-    is_stable: Callable[[Idx, float], bool | None], buses: Sequence[Idx], guess: float, resolution: float
+    is_stable: Callable[[Idx, float], bool | None],
+    buses: Sequence[Idx],
+    guess: float,
+    resolution: float,
+    longest: float = LONGEST_CLEARING,
 ) -> CriticalClearing:
     """The shortest critical time of these buses. `is_stable` judges a fault's bus and duration, or gives None."""
 
     def verdict(bus: Idx, count: int) -> bool | None:
         return is_stable(bus, round(count * resolution, 9))
 
-    most, limits = math.floor(LONGEST_CLEARING / resolution + 1e-9), list[CriticalClearing]()
+    most, limits = math.floor(longest / resolution + 1e-9), list[CriticalClearing]()
     for bus in buses:
         # A later bus matters only if it is not stable within the limit so far.
         if not limits or (most and not verdict(bus, most)):

@@ -13,7 +13,7 @@ from wam.grid.screening.network import solved_arrays
 from wam.grid.screening.outcome import Outcome, Status
 from wam.grid.screening.power_flow import OutageFlows
 from wam.grid.screening.response import ResponseReader
-from wam.grid.screening.settings import ScreenSettings
+from wam.grid.screening.settings import LONGEST_CLEARING, ScreenSettings
 from wam.grid.screening.topology import Topology
 from wam.grid.screening.transient import Response, Transients
 from wam.grid.simulation.device_names import Devices
@@ -70,7 +70,7 @@ class Screener:
             return self.unjudged(contingency, "splits", reason)
         buses, remark = self._topology.fault_buses(tripped)
         if critical_clearing:
-            seconds, bus, at_least = self._critical(tripped, buses, clearing, RESOLUTION)
+            seconds, bus, at_least = self._critical(tripped, buses, clearing, RESOLUTION, LONGEST_CLEARING)
             outcome = self._simulate(tripped, bus, clearing)
             if seconds or not at_least:
                 outcome = replace(outcome, critical_clearing_s=seconds, critical_clearing_at_least=at_least)
@@ -87,16 +87,19 @@ class Screener:
         return replace(outcome, reason=" ".join(filter(None, reasons)))
 
     def critical_clearing(
-        self, contingency: Contingency | str, resolution: float = RESOLUTION
+        self,
+        contingency: Contingency | str,
+        resolution: float = RESOLUTION,
+        longest: float = LONGEST_CLEARING,
     ) -> CriticalClearing | None:
         """The longest stable clearing time, rounded down to `resolution`. None if the trip splits the network.
 
-        With no fault bus given, it is that of the end which allows less.
+        With no fault bus given, it is that of the end which allows less. The search ends at `longest`.
         """
         tripped, clearing = self._find(contingency)
         if self.splits(contingency):
             return None
-        return self._critical(tripped, self._topology.fault_buses(tripped)[0], clearing, resolution)
+        return self._critical(tripped, self._topology.fault_buses(tripped)[0], clearing, resolution, longest)
 
     def response(self, contingency: Contingency | str) -> tuple[Response, list[int]]:
         """The run itself, and the positions in it of the machines that trip."""
@@ -139,12 +142,12 @@ class Screener:
         return outcome
 
     def _critical(
-        self, tripped: Tripped, buses: list[Idx], guess: float, resolution: float
+        self, tripped: Tripped, buses: list[Idx], guess: float, resolution: float, longest: float
     ) -> CriticalClearing:
         def is_stable(bus: Idx, clearing: float) -> bool | None:
             return self._simulate(tripped, bus, clearing).stable
 
-        return find_critical_clearing(is_stable, buses, guess, resolution)
+        return find_critical_clearing(is_stable, buses, guess, resolution, longest)
 
     def _simulate(self, tripped: Tripped, bus: Idx, clearing: float, stretch: float = 1.0) -> Outcome:
         blank = Outcome(tripped.name, self._topology.kind(tripped), "stable", True, "", bus, clearing)

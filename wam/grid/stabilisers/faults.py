@@ -8,15 +8,18 @@ from wam.core.arrays import Floats
 from wam.grid.inventory import label, line_name
 from wam.grid.screening import Contingency, Screener
 
+_FASTEST_CLEARING, SLOWEST_CLEARING = 0.033, 0.5
+"""Seconds. No breaker clears a fault in under two cycles, and even backup protection does within the second time."""
+
 
 def nearest_faults(screener: Screener, units: Collection[str], most: int) -> dict[str, float]:
-    """Faults at their worse end, each with its critical clearing time. One that can never be cleared is passed over."""
+    """Faults at their worse end, with their critical clearing times, less those that no breaker could clear."""
     found: dict[str, float] = {}
     tried = 0
     for name in _outwards(screener, units):
-        if limit := screener.critical_clearing(name):
+        if limit := screener.critical_clearing(name, longest=SLOWEST_CLEARING):
             tried += 1
-            if limit.seconds:
+            if limit.seconds >= _FASTEST_CLEARING:
                 found[name if name.startswith("bus ") else f"{name} at {label(limit.fault_bus)}"] = (
                     limit.seconds
                 )
