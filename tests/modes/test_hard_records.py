@@ -4,8 +4,11 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from scipy.optimize import least_squares
 
 import wam
+from wam.modes import response_modes
+from wam.recording import Channel
 
 
 @pytest.fixture(scope="module")
@@ -49,3 +52,20 @@ def test_load_noise_shows_the_weakest_mode_of_a_large_grid(public_data):
     assert found.damping_interval[0] < true.damping_ratio < found.damping_interval[1]
     assert np.ptp(found.damping_interval) < 0.025
     assert min(mode.damping_ratio for mode in modes) > 0.02
+
+
+@pytest.mark.parametrize("spread", [0.0, 0.02, 0.04])
+def test_a_mode_that_varied_in_training_is_listed_once(spread):
+    time, shape = np.arange(300) / 10, np.array([1.0, 0.7, -0.9, -0.8])
+
+    def ringing(hz, ratio):
+        return np.exp(-2 * np.pi * hz * ratio / np.sqrt(1 - ratio**2) * time) * np.sin(2 * np.pi * hz * time)
+
+    slow = ringing(0.6 - spread, 0.17) + ringing(0.6 + spread, 0.13)
+    response = np.outer(slow, shape) + np.outer(2 * ringing(1.3, 0.2), [1, -1, 0, 0])
+    channels = [Channel(f"dw_G{n}", "pu", "speed") for n in range(4)]
+    modes = response_modes(response[..., None], channels, 10, "a model").modes
+    # The blend's peak is wider than either part's, so the reference is the one ringdown that fits it best.
+    best = least_squares(lambda x: x[2] * ringing(x[0], x[1]) - slow, [0.6, 0.15, 2]).x
+    assert [mode.frequency_hz for mode in modes] == pytest.approx([best[0], 1.3], abs=0.02)
+    assert [mode.damping_ratio for mode in modes] == pytest.approx([best[1], 0.2], abs=0.02)

@@ -40,6 +40,12 @@ def nearest(poles: Complexes, pole: complex) -> complex:
     return complex(poles[np.abs(poles - pole).argmin()])
 
 
+def modal_assurance(one: Complexes, other: Complexes) -> float:
+    """The modal assurance criterion: 1 for two shapes that are the same, and 0 for two that are orthogonal."""
+    sizes = np.vdot(one, one).real * np.vdot(other, other).real
+    return float(abs(np.vdot(one, other)) ** 2 / sizes) if sizes else 0.0
+
+
 class Pole(NamedTuple):
     """An estimated pole, with 95% intervals."""
 

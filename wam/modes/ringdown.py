@@ -9,7 +9,17 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from wam.core.arrays import Complexes, Floats
 from wam.modes.events import Event, find_events, rows_per_second
-from wam.modes.poles import Pole, band, continuous, damping, definite_poles, hertz, nearest, oscillates
+from wam.modes.poles import (
+    Pole,
+    band,
+    continuous,
+    damping,
+    definite_poles,
+    hertz,
+    modal_assurance,
+    nearest,
+    oscillates,
+)
 from wam.modes.preprocessing import ComponentRun, regress
 
 _FEWEST_ROWS = 35
@@ -99,8 +109,7 @@ def pooled_poles(ringdowns: Sequence[Ringdown]) -> list[Pole]:
 
 
 def _alike(one: Pole, other: Pole) -> bool:
-    a, b = np.nan_to_num(one.vector), np.nan_to_num(other.vector)
-    same_shape = abs(np.vdot(a, b)) ** 2 > _SAME_SHAPE * np.vdot(a, a).real * np.vdot(b, b).real
+    same_shape = modal_assurance(np.nan_to_num(one.vector), np.nan_to_num(other.vector)) > _SAME_SHAPE
     return bool(same_shape and abs(other.value.imag / one.value.imag - 1) < _SAME_FREQUENCY)
 
 
