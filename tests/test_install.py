@@ -57,7 +57,7 @@ def test_every_library_that_wam_imports_is_declared_and_pinned():
     homes = packages_distributions()
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
     extras = project["optional-dependencies"]
-    declared = names(project["dependencies"] + extras["cluster"] + extras["live"])
+    declared = names(project["dependencies"] + extras["cluster"] + extras["control"] + extras["live"])
     assert "numpy" in foreign
     assert {module for module in foreign if not names(homes.get(module, [module])) & declared} == set()
     assert declared - names((ROOT / "constraints.txt").read_text().splitlines()) == set()

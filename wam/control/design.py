@@ -28,7 +28,7 @@ _MOST_SEARCHES, _LATER_WORK = 7, 0.1
 _LEAST_RISE = 1.2
 """Where there is nothing to retune, loops are added for at least this rise, even if the damping is on target."""
 _LAST_RESORTS = (0.5, 0.25)
-"""The shares of the last search's change that are offered if it fails too."""
+"""The shares of the mildest change that are offered if every search's fails."""
 _PRICES = (1.0, 10.0)
 """The price of changing a loop after its first blame and its second, against what its change could just pay."""
 
@@ -124,22 +124,30 @@ class Designer:
     def designs(self, seed: int, progress: Progress) -> Iterator[Design]:
         """Search the settings of all the loops together. Each design is the next choice if the last is rejected.
 
-        Each further search puts a higher price on changing the loops that have been blamed since the last.
+        Each further search puts a higher price on changing the loops that have been blamed since the last. When no
+        change is worth its price, or after the last search, parts of the mildest change are offered.
         """
         if not self.loops:
             return
         problem, rng = self._problem(self._open, self.loops), np.random.default_rng(seed)
         label = "Searching with PSO-QI, and polishing"
         found, reached = search(problem, self._start, [self._settings], rng, progress, label)
-        for number in range(1, _MOST_SEARCHES + 1):
-            if number == _MOST_SEARCHES:
-                found += [problem.space.admit(partway(problem.unchanged, found[0], s)) for s in _LAST_RESORTS]
-            for settings in found:
+        tried, first_prices = list[Floats](), problem.prices.copy()
+
+        def offer(choices: Sequence[Floats]) -> Iterator[Design]:
+            for settings in choices:
                 idle = problem.idle_groups(settings)
-                self._settings = problem.restored(settings, idle)
-                yield Design(tuple(self.loops), rounded(settings, problem.space), reached).without(*idle)
-            if number == _MOST_SEARCHES:
-                return
+                design = Design(tuple(self.loops), rounded(settings, problem.space), reached).without(*idle)
+                if design.loops:
+                    self._settings = problem.restored(settings, idle)
+                    tried.append(self._settings)
+                    yield design
+
+        for number in range(1, _MOST_SEARCHES + 1):
+            before = len(tried)
+            yield from offer(found)
+            if number == _MOST_SEARCHES or len(tried) == before:
+                break
             self._restraints.update(set(self._blamed))
             for group in dict.fromkeys(self._blamed):
                 price = _PRICES[self._restraints[group] - 1] * problem.break_even(found[0], group)
@@ -148,6 +156,12 @@ class Designer:
             known = [found[0], problem.restored(found[0], list(self._restraints))]
             label = f"Searching again for settings that pass the faults ({number})"
             found, _ = search(problem, self._start, known, rng, progress, label, _LATER_WORK)
+        if tried:
+            mildest = min(tried, key=lambda settings: problem.price(settings)[0])
+            problem.prices = first_prices  # At the raised ones, a smaller change would count as idle.
+            yield from offer(
+                [problem.space.admit(partway(problem.unchanged, mildest, s)) for s in _LAST_RESORTS]
+            )
 
     def blame(self, suspects: Sequence[str]) -> None:
         """Have the next search change the first of these groups less, or the next if that one is held already."""

@@ -163,12 +163,12 @@ class DampingProblem:
         """The price of changing a group's loops at which its new settings would be no better than its present ones."""
         restored = self.restored(settings, [group])
         gained = min(self.cost(restored), self.cost(self.unchanged)) - self.cost(settings)
-        paid = self._price(settings)[0] - self._price(restored)[0]
+        paid = self.price(settings)[0] - self.price(restored)[0]
         return float(self.prices[self.groups == group][0] * (1 + max(gained, 0) / max(paid, 1e-9)))
 
     def cost(self, settings: Floats, width: float = SOFT) -> float:
         scores, _ = self._criterion.scores(self._eigenvalues(self._models, settings))
-        return self._price(settings)[0] - self._merit(scores, width)[0]
+        return self.price(settings)[0] - self._merit(scores, width)[0]
 
     def _merit(self, scores: Floats, width: float) -> tuple[float, Floats]:
         """The soft minimum, less what the other modes lose of what they must keep, and its slopes.
@@ -205,10 +205,10 @@ class DampingProblem:
         slopes = -(
             weights[near] * along @ moves.real + weights[near] * across * (values.imag > 0) @ moves.imag
         )
-        price, price_slopes = self._price(settings)
+        price, price_slopes = self.price(settings)
         return price - least, slopes + price_slopes
 
-    def _price(self, settings: Floats) -> tuple[float, Floats]:
+    def price(self, settings: Floats) -> tuple[float, Floats]:
         """What the change in the loops' responses costs, and its gradient."""
         slopes = sensitivities(settings, _PRICED_AT) / self._sizes[..., None]
         changes = (

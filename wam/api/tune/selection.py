@@ -51,8 +51,6 @@ def _best_design(tuner: Tuner, request: Request, new_tuner: NewTuner) -> dict[st
     confirmation = Confirmation(tuner.weakest_first(), groups, request.clearing_loss, tuner.progress)
     rejected: list[FaultCheck] = []
     for design in designer.designs(request.seed, tuner.progress):
-        if not design.loops:
-            break
         for content, settings in tuner.written(design).items():
             faults, ringdown = confirmation.check(content, **options)
             if any(map(confirmation.failed, faults)):
