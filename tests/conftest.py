@@ -4,12 +4,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import scipy.linalg  # noqa: F401 (its BLAS must be loaded before its threads can be limited)
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from wam.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+if "PYTEST_XDIST_WORKER" in os.environ:
+    threadpool_limits(1, "blas")  # Each core has a worker already, and waiting threads would spin on it.
 
 
 @pytest.fixture(scope="session")

@@ -14,6 +14,8 @@ from wam.identify.refined.design import Design
 from wam.identify.refined.experts import features_of
 from wam.identify.refined.rollout_fitting import RolloutFitter
 
+pytestmark = pytest.mark.xdist_group("operating-range")
+
 SMALL = {"points": 4, "transfer": (380, 420), "outages": ["7-8:1"], "amplitude": (0.01, 0.04)}
 
 
