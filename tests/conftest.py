@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ from wam.cli.main import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+# As the command does. Each ANDES system is 36,000 objects, and the default would search the whole heap for each.
+gc.set_threshold(200_000)
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     threadpool_limits(1, "blas")  # Each core has a worker already, and waiting threads would spin on it.

@@ -25,7 +25,7 @@ TUTORIAL = ROOT / "docs/tutorial.md"
 GUIDES = [page for page in PAGES if page != TUTORIAL and EXAMPLE.search(page.read_text(encoding="utf-8"))]
 TESTED_ELSEWHERE = re.compile(
     r"^wam (reproduce|sweep|stream)\b|^wam monitor(?!.*--no-page)|run_sweep\(|results\.csv"
-    r"|^wam train --case|train\(case=|^wam run \S+\.toml|^wam tune kundur --(transfer|wide-area)",
+    r"|^wam train --case|train\(case=|^wam run \S+\.toml",
     re.M,
 )
 """These wait for a peer or take minutes. Here a command's options are parsed, and Python is compiled."""
