@@ -320,3 +320,17 @@ def test_two_first_runs_at_once_share_a_cache_and_write_nothing_into_the_install
     assert json.loads((tmp_path / "a.csv.json").read_text())["origin"]["engine"] == "compiled"
     assert list((tmp_path / "cache").rglob("*.nbi"))
     assert set(install.rglob("*.nb?")) == before
+
+
+def test_machine_code_that_the_collector_frees_does_not_crash_the_process():
+    script = """
+import gc
+from wam.grid.simulation.engines.compiled.machine_code import LoadedFunction, compile_assembly
+code = compile_assembly("define void @evaluate() { ret void }")
+for _ in range(50):
+    cycle = [LoadedFunction(code)]
+    cycle.append(cycle)
+    del cycle
+    gc.collect()
+"""
+    assert subprocess.run([sys.executable, "-c", script], capture_output=True).returncode == 0

@@ -1,5 +1,7 @@
 """Compiles LLVM assembly to machine code for this processor and loads it, using numba's own LLVM."""
 
+import weakref
+from contextlib import ExitStack
 from functools import cache
 from typing import Any
 
@@ -15,7 +17,8 @@ def processor() -> tuple[str, str]:
 
 
 def compile_assembly(text: str) -> bytes:
-    code: bytes = _target().emit_object(_module(text))
+    with _context() as context, _module(text, context) as module:
+        code: bytes = _target().emit_object(module)
     return code
 
 
@@ -23,15 +26,23 @@ class LoadedFunction:
     """The compiled function `evaluate`, which stays in memory at `address` for as long as this object lives."""
 
     def __init__(self, code: bytes) -> None:
-        self._loader = llvm.create_mcjit_compiler(_module(""), _target())
-        self._loader.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._loader.finalize_object()
-        self.address: int = self._loader.get_function_address("evaluate")
+        with ExitStack() as owned:
+            module = _module("", owned.enter_context(_context()))
+            loader = owned.enter_context(llvm.create_mcjit_compiler(module, _target()))
+            loader.add_object_file(llvm.ObjectFileRef.from_data(code))
+            loader.finalize_object()
+            self.address: int = loader.get_function_address("evaluate")
+            # The loader must be freed before its context, and the garbage collector keeps to no order.
+            weakref.finalize(self, owned.pop_all().close).atexit = False
 
 
-def _module(text: str) -> Any:
-    # A context of its own, since LLVM's global one is not safe for threads and never frees anything.
-    module = llvm.parse_assembly(text, llvm.create_context())
+def _context() -> Any:
+    """A context of its own, since LLVM's global one is not safe for threads and never frees anything."""
+    return llvm.create_context()
+
+
+def _module(text: str, context: Any) -> Any:
+    module = llvm.parse_assembly(text, context)
     module.triple = llvm.get_process_triple()
     return module
 
