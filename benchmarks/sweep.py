@@ -67,8 +67,9 @@ def dask_cluster(folder, compiled_code=False):
 
         def start(name, *arguments):
             (home := folder / name).mkdir()
-            for code in cache_folder().glob("*-*") if compiled_code and name != "scheduler" else ():
-                shutil.copytree(code, home / "cache" / code.name)
+            compiled = [*cache_folder().glob("andes-*"), *cache_folder().glob("numba")]
+            for code in compiled if compiled_code and name != "scheduler" else ():
+                shutil.copytree(code, home / "cache" / code.name, ignore=shutil.ignore_patterns("*.tmp*"))
             loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
             process = subprocess.Popen(
                 [sys.executable, "-m", "dask", *arguments, *loopback],
