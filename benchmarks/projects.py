@@ -123,12 +123,12 @@ def priced(program):
     """Prices and a start. A quadratic knapsack has no linear relaxation, so ten Frank-Wolfe steps stand in."""
     if not isinstance(program, Quadratic):
         lp, root = relaxed(program)
-        return lp, lp.prices(), root.v
+        return lp, lp.prices(root.v), root.v
     v = np.full(len(program.value), program.caps[0] / program.rows.sum())
     for step in range(10):
         lp, root = relaxed(knapsack(program.slope(v), program.rows, program.caps))
         v += (root.v - v) * 2 / (step + 3)
-    return Relaxation(program), lp.prices(), root.v
+    return Relaxation(program), lp.prices(root.v), root.v
 
 
 def searched(program, seconds, heat, enough=np.inf):

@@ -9,6 +9,7 @@ from scipy.optimize import linprog, minimize
 from scipy.sparse import csr_array
 
 from wam.budget.solvers.portfolio.program import Program
+from wam.budget.solvers.portfolio.relaxation import Relaxation
 from wam.budget.solvers.portfolio.search import solve
 
 
@@ -149,3 +150,24 @@ def test_chu_and_beasleys_knapsacks(public_data, index):
     answer = solve(program, quick=True)
     assert_holds(program, answer)
     assert 0.995 * best <= program.objective(answer.v) <= best <= answer.bound
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_spend_of_a_few_chosen_sites_is_that_of_the_whole_program(seed):
+    """Sixty sites of four steps, each open only to a chosen site, with a floor that some choices cannot meet."""
+    random, sites = np.random.default_rng(seed), 60
+    site, cost = np.repeat(np.arange(sites), 4), random.uniform(0.05, 0.2, 4 * sites)
+    links = np.c_[-1.0 * (site[:, None] == np.arange(sites)), np.eye(len(site))]
+    money, floor = (np.r_[np.zeros(sites), row] for row in (cost, -cost * (site % 2)))
+    value = money * random.uniform(-0.2, 1.5, len(money))
+    program = replace(
+        knapsack(value, [*links, money, floor], [*np.zeros(len(site)), 1, -0.1], sites),
+        offset=random.normal(0, 0.02, 3),
+        exposure=csr_array(random.normal(0, 0.2, (3, len(money))) * money),
+    )
+    odd, even = (random.choice(np.arange(first, sites, 2), 3, replace=False) for first in (1, 0))
+    chosen = 1.0 * np.isin(np.arange(sites), [odd[0], *even])
+    plan = Relaxation(program).complete(chosen)
+    assert (program.rows @ plan <= program.caps + 1e-8).all()
+    assert program.objective(plan) == pytest.approx(Relaxation(program).solve(chosen, chosen).bound, abs=1e-7)
+    assert Relaxation(program).complete(1.0 * np.isin(np.arange(sites), even)) is None

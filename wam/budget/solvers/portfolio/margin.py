@@ -38,12 +38,15 @@ def rounds(lp: Relaxation, prices: Floats, v: Floats, heat: Floats, seed: int) -
         real, on = core[core < count], np.searchsorted(core, held[core])
         # Regrets grow with their rank, so this unit of energy is about the same for every size of core.
         unit = np.abs(regret[near]).sum() * _CORES[0] / max(len(near), _CORES[0]) ** 2 + 1e-4 * lp.unit
-        pairs, uses = np.zeros((len(core), len(core))), np.zeros((len(core), len(prices)))
-        pairs[: len(real), : len(real)], uses[: len(real)] = program.pairs(v, real), columns[real].toarray()
+        touched = np.unique((entries := columns[real]).indices)
+        pairs, uses = np.zeros((len(core), len(core))), np.zeros((len(core), len(touched)))
+        pairs[: len(real), : len(real)] = program.pairs(v, real)
+        uses[: len(real)] = entries[:, touched].toarray()
         # A site's own options exclude each other, so their pair terms belong in the field.
         field = slope[core] + pairs.diagonal() / 2 - pairs[np.arange(len(core)), on]
         pairs[on[:, None] == on] = 0
-        uses, slack, pulls = _rows(uses, on, lp.limits[: len(prices)] - program.rows @ v, prices / unit)
+        slack = lp.limits[touched] - (program.rows @ v)[touched]
+        uses, slack, pulls = _rows(uses, on, slack, prices[touched] / unit)
         pulls[:, 1:] *= random.lognormal(0, 1, 2)  # No one strength suits every problem.
         draws = random.integers(2**40, size=len(heat))
         on = anneal(on, field / unit, pairs / unit, uses, slack, pulls, heat, draws, noise)

@@ -37,6 +37,21 @@ class Program:
             return new if old is None else old
         return new if self.objective(new) > self.objective(old) + 1e-12 else old
 
+    def after(self, chosen: Floats) -> tuple[Program, Ints]:
+        """The program of the divisible spend that these choices leave open, and its columns in this one."""
+        count = len(chosen)
+        v, spend = np.r_[chosen, np.zeros(len(self.value) - count)], self.rows[:, count:]
+        room = self.caps - self.rows @ v
+        is_full = (room <= 0) & ((spend < 0).sum(axis=1) == 0)
+        columns = count + np.flatnonzero(is_full @ spend == 0)
+        rows = self.rows[:, columns]
+        kept = (np.diff(rows.indptr) > 0) | (room < 0)
+        rest = Program(
+            self.value[columns], self.owner[:0], self.required[:0], rows[kept], room[kept],
+            self.offset + self.exposure @ v, self.exposure[:, columns],
+        )  # fmt: skip
+        return rest, columns
+
     def direction(self, v: Floats) -> tuple[Floats, float]:
         """The unit vector inside the norm, and its length. With no risk these are 0 and infinity."""
         swings = self.offset + self.exposure @ v

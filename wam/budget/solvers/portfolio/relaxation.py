@@ -16,6 +16,7 @@ _TOLERANCE = 1e-9
 """HiGHS's tolerance, and so that of divisible spend. A tighter one is lost in rounding."""
 _BOUND_TOLERANCE = 1e-6
 """That of a point with fractional choices, which is only a bound. Gaps are shown to ten times this."""
+_SMALL_REST = 0.1
 
 
 class Point(NamedTuple):
@@ -64,6 +65,10 @@ class Relaxation:
         """Whether the plan meets the bound, as nearly as SCIP's tolerance could prove."""
         return plan is not None and bound - self.program.objective(plan) <= 1e-7 * max(self.unit, abs(bound))
 
+    def nears(self, plan: Floats | None, bound: float) -> bool:
+        """Whether what is left of the gap may be only the bound's own error, so that no search is worth its time."""
+        return self.closes(plan, bound - _BOUND_TOLERANCE * abs(bound))
+
     def add_tangent(self, v: Floats) -> None:
         if (direction := self.program.direction(v)[0] / self.unit).any():
             slope, height = direction @ self.program.exposure, float((direction * self.program.offset).sum())
@@ -97,10 +102,15 @@ class Relaxation:
     def _fractions(self, v: Floats) -> Ints:
         return np.flatnonzero(np.abs(v[: self.choices] - 0.5) < 0.5 - 1e-7)
 
-    def prices(self) -> Floats:
-        """The rows' prices at an interior point. Those of the simplex make blocked choices look marginal."""
+    def prices(self, v: Floats) -> Floats:
+        """The rows' prices at an interior point. Those of the simplex make blocked choices look marginal.
+
+        The objective's slope at the optimum `v` stands for the tangents, whose dense rows are slow to factorise.
+        """
         (other := _highs(solver="ipx", run_crossover="off")).passModel(self.highs.getLp())
         other.changeColsBounds(self.choices, np.arange(self.choices), *self.free)
+        other.deleteRows(len(self.tangents), len(self.caps) + np.arange(len(self.tangents)))
+        other.changeColsCost(len(v), np.arange(len(v)), -self.program.slope(v) / self.unit)
         other.run()
         duals = other.getSolution().row_dual[: len(self.program.caps)]
         return np.fmax(-self.unit * np.array(duals or 0 * self.program.caps), 0)
@@ -131,5 +141,13 @@ class Relaxation:
             return None
         if self.choices == len(self.program.value):
             return chosen
-        point = self.solve(chosen, chosen)
-        return np.r_[chosen, point.v[self.choices :]] if point else None
+        plan, (rest, columns) = np.zeros(len(self.program.value)), self.program.after(chosen)
+        plan[: self.choices] = chosen
+        # Where the choices shut out most of the spend, a small program from cold beats this one's warm start.
+        if 0 < len(columns) < len(plan) * _SMALL_REST:
+            point = Relaxation(rest).solve(chosen[:0], chosen[:0])
+            plan[columns] = point.v if point else 0
+        else:
+            point = self.solve(chosen, chosen)
+            plan[self.choices :] = point.v[self.choices :] if point else 0
+        return plan if point else None

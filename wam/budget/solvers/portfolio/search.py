@@ -27,16 +27,19 @@ def solve(
         return None
     plan = rounded = lp.complete(root.v)
     if lp.choices < len(program.value) and not lp.closes(plan, root.bound):
-        plan = rounded = program.better(plan, lp.dive())
-    if lp.choices and not exact and not lp.closes(plan, root.bound):
+        # A site that takes only part of its curve is chosen only in part, so the rules may allow all such sites.
+        plan = rounded = program.better(plan, lp.complete(np.ceil(root.v.round(7))))
+        if not lp.nears(plan, root.bound):
+            plan = rounded = program.better(plan, lp.dive())
+    if lp.choices and not exact and not lp.nears(plan, root.bound):
         from wam.budget.solvers.portfolio.margin import rounds  # numba and SCIP are slow to import.
 
         plan = program.better(plan, None if start is None else lp.complete(start))
         first = next(v for v in (plan, start, root.v) if v is not None)
         heat = HEAT[: 2000 if quick else 1000 + 100 * lp.choices]
         count = 2 if quick else min(3 + lp.choices // 8, 75)
-        for found in islice(rounds(lp, lp.prices(), first, heat, seed), count):
-            if lp.closes(plan := program.better(plan, found), root.bound):
+        for found in islice(rounds(lp, lp.prices(root.v), first, heat, seed), count):
+            if lp.nears(plan := program.better(plan, found), root.bound):
                 break
     solver, closed = "convex" if plan is rounded else "two-layer", lp.closes(plan, root.bound)
     must = plan is None or exact or prove
