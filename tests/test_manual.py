@@ -16,7 +16,6 @@ from markdown.extensions.toc import slugify
 
 import wam
 from wam.cli.main import app
-from wam.control import search
 from wam.identify.refined import design_search
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -25,8 +24,8 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
 GUIDES = [page for page in PAGES if page != TUTORIAL and EXAMPLE.search(page.read_text(encoding="utf-8"))]
 TESTED_ELSEWHERE = re.compile(
-    r"^wam (reproduce|sweep|stream)\b|^wam monitor(?!.*--no-page)|run_(sweep|study)\(|results\.csv"
-    r"|^wam train --case|train\(case=|^wam run \S+\.toml",
+    r"^wam (reproduce|sweep|stream)\b|^wam monitor(?!.*--no-page)|run_sweep\(|results\.csv"
+    r"|^wam train --case|train\(case=",
     re.M,
 )
 """These wait for a peer or take minutes. Here a command's options are parsed, and Python is compiled."""
@@ -69,9 +68,7 @@ def run_examples(page, cli):
 @pytest.mark.parametrize("page", GUIDES, ids=lambda page: page.stem)
 def test_the_examples_run(page, stock, tmp_path, monkeypatch, cli):
     monkeypatch.chdir(shutil.copytree(stock, tmp_path / "work"))
-    # How well they train and tune is not the point here.
-    monkeypatch.setattr(search, "_MOST_ROUNDS", 1)
-    monkeypatch.setattr(design_search, "_TRIAL_ITERATIONS", 7)
+    monkeypatch.setattr(design_search, "_TRIAL_ITERATIONS", 7)  # How well they train is not the point here.
     monkeypatch.setattr(design_search, "_FINAL_ITERATIONS", 7)
     run_examples(page, cli)
 
