@@ -16,6 +16,7 @@ _LEAST_SHARE = 0.5
 _SAME_POLE, _SAME_PEAK = 0.02, 0.5
 """More states may move a true pole by this share of its size, or of its peak's half-width, which is its decay rate."""
 _SAME_SHAPE = 0.9
+"""The modal assurance above which two shapes are usually taken as one."""
 
 
 def response_modes(response: Floats, outputs: Sequence[Channel], rate_hz: float, source: str) -> Modes:

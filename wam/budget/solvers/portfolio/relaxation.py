@@ -17,6 +17,7 @@ _TOLERANCE = 1e-9
 _BOUND_TOLERANCE = 1e-6
 """That of a point with fractional choices, which is only a bound. Gaps are shown to ten times this."""
 _SMALL_REST = 0.1
+"""If the choices leave under this share of the columns open, those alone solve sooner than all from a warm start."""
 
 
 class Point(NamedTuple):
@@ -141,13 +142,12 @@ class Relaxation:
             return None
         if self.choices == len(self.program.value):
             return chosen
-        plan, (rest, columns) = np.zeros(len(self.program.value)), self.program.after(chosen)
-        plan[: self.choices] = chosen
-        # Where the choices shut out most of the spend, a small program from cold beats this one's warm start.
-        if 0 < len(columns) < len(plan) * _SMALL_REST:
-            point = Relaxation(rest).solve(chosen[:0], chosen[:0])
-            plan[columns] = point.v if point else 0
-        else:
+        rest, columns = self.program.after(chosen)
+        if not 0 < len(columns) < len(self.program.value) * _SMALL_REST:
             point = self.solve(chosen, chosen)
-            plan[self.choices :] = point.v[self.choices :] if point else 0
-        return plan if point else None
+            return np.r_[chosen, point.v[self.choices :]] if point else None
+        if (point := Relaxation(rest).solve(chosen[:0], chosen[:0])) is None:
+            return None
+        plan = np.zeros(len(self.program.value))
+        plan[: self.choices], plan[columns] = chosen, point.v
+        return plan

@@ -17,7 +17,7 @@ def processor() -> tuple[str, str]:
 
 
 def compile_assembly(text: str) -> bytes:
-    with _context() as context, _module(text, context) as module:
+    with llvm.create_context() as context, _module(text, context) as module:
         code: bytes = _target().emit_object(module)
     return code
 
@@ -27,7 +27,7 @@ class LoadedFunction:
 
     def __init__(self, code: bytes) -> None:
         with ExitStack() as owned:
-            module = _module("", owned.enter_context(_context()))
+            module = _module("", owned.enter_context(llvm.create_context()))
             loader = owned.enter_context(llvm.create_mcjit_compiler(module, _target()))
             loader.add_object_file(llvm.ObjectFileRef.from_data(code))
             loader.finalize_object()
@@ -36,12 +36,8 @@ class LoadedFunction:
             weakref.finalize(self, owned.pop_all().close).atexit = False
 
 
-def _context() -> Any:
-    """A context of its own, since LLVM's global one is not safe for threads and never frees anything."""
-    return llvm.create_context()
-
-
 def _module(text: str, context: Any) -> Any:
+    """Each needs a context of its own, since LLVM's global one is not safe for threads and never frees anything."""
     module = llvm.parse_assembly(text, context)
     module.triple = llvm.get_process_triple()
     return module
